@@ -1,0 +1,17 @@
+"""The errors that crosslevel raises on purpose. The command line prints them without a traceback."""
+
+
+class CrosslevelError(Exception):
+    """Base class. The message names the place and the remedy."""
+
+
+class InputError(CrosslevelError, ValueError):
+    """A name, value, file or folder that the user gave cannot be used."""
+
+
+class UnsupportedError(CrosslevelError, NotImplementedError):
+    """A Brian2 feature that the fused engine does not run."""
+
+
+class UnhealthyError(CrosslevelError, RuntimeError):
+    """A network fell silent, ran away or diverged, so its behaviour means nothing."""
