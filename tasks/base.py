@@ -1,0 +1,206 @@
+"""What every task is: declared settings, a generator of trials, and scores of the table that it leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crosslevel.core.errors import InputError
+from crosslevel.core.names import load
+from crosslevel.core.parameters import Parameter, resolve
+from crosslevel.tasks.columns import Column
+from crosslevel.tasks.protocol import NONE, Agent, Display
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+TASKS = {
+    "probabilistic-selection": "crosslevel.tasks.probabilistic_selection:ProbabilisticSelection",
+    "bandit": "crosslevel.tasks.bandit:Bandit",
+    "conditioning": "crosslevel.tasks.conditioning:Conditioning",
+}
+
+WHO = ["subject", "condition"]
+"""The columns that tell one set of scores or parameters from another."""
+
+UNNAMED = "all"
+"""The condition of a table that names none."""
+
+Row = dict[str, Any]
+
+
+class Task:
+    """A behavioural task. A subclass declares the attributes below and writes `trials` and `measures`.
+
+    Attributes
+    ----------
+    name, summary : str
+    parameters : tuple of Parameter
+    settings : dict
+        The value of every parameter.
+    options : tuple of str
+        The label of each option.
+    display : Display
+    phases, epochs : tuple of str
+        The names to which a manipulation can be limited.
+    option_columns : tuple of str
+        Columns that `trials` yields as option numbers, and the table holds as labels.
+    columns : tuple of Column
+        The task's own roles in a trial file.
+    counters : tuple of str
+        Columns within which a file's trial numbers may be counted.
+    learning : bool
+        Whether a trial depends on earlier ones, so that conditions cannot be interleaved.
+    contrasts : mapping of str to (str, str)
+        Scores that are one score minus another.
+    headline : tuple of str
+        The scores that a report shows.
+    curve_labels : (str, str)
+        The axis labels of the learning curves.
+    """
+
+    name: str = ""
+    summary: str = ""
+    parameters: tuple[Parameter, ...] = ()
+    options: tuple[str, ...] = ()
+    display: Display = Display(channels=())
+    phases: tuple[str, ...] = ()
+    epochs: tuple[str, ...] = ()
+    option_columns: tuple[str, ...] = ("choice",)
+    columns: tuple[Column, ...] = ()
+    counters: tuple[str, ...] = ("phase", "block")
+    learning: bool = True
+    contrasts: Mapping[str, tuple[str, str]] = {}
+    headline: tuple[str, ...] = ()
+    curve_labels: tuple[str, str] = ("Trial", "Value")
+
+    def __init__(self, **settings: Any) -> None:
+        self.name = self.name or type(self).__name__
+        self.given = settings
+        self.settings = resolve(self.parameters, settings, self.name)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={self.settings[k]!r}' for k in self.given)})"
+
+    def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
+        """Present each trial's epochs to `agent`, then yield the trial's row.
+
+        A row maps column names to one value, or to one for each subject. Its optional entry ``active``
+        marks the subjects who did the trial.
+        """
+        raise NotImplementedError
+
+    def measures(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        """Return, for each score, the values to average over a subject's trials; NaN where none applies."""
+        return {}
+
+    def traces(self, trials: pd.DataFrame) -> Mapping[str, tuple[pd.Series, pd.Series]]:
+        """Return, for each learning curve, every trial's bin and value; NaN where none applies."""
+        return {}
+
+    def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        """Check a table being read, complete its columns, and add to `notes` whatever was assumed."""
+        return trials
+
+    def matching(self, trials: pd.DataFrame) -> Task:
+        """Return this task, with any open setting that a table which was read determines."""
+        return self
+
+    def run(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> pd.DataFrame:
+        """Let `agent` do the task.
+
+        Parameters
+        ----------
+        agent : Agent
+        rngs : sequence of numpy.random.Generator
+            One for each subject, so that nobody's schedule depends on the rest of the batch.
+
+        Returns
+        -------
+        DataFrame
+            The trial table: ``subject`` (from 0), ``trial`` (from 1), ``choice`` and the task's own columns.
+        """
+        import pandas as pd
+
+        n = agent.n_subjects
+        if len(rngs) != n:
+            raise InputError(f"{n} subjects need {n} random generators, not {len(rngs)}.")
+        # np.full copies, so a task may go on changing an array that it has yielded.
+        rows = [{name: np.full(n, value) for name, value in row.items()} for row in self.trials(agent, rngs)]
+
+        def stacked(name: str, absent: Any) -> np.ndarray:
+            filler = np.full(n, absent, dtype=object if absent is None else None)
+            return np.array([row.get(name, filler) for row in rows]).T
+
+        active = stacked("active", True)
+        table = {"subject": np.nonzero(active)[0], "trial": active.cumsum(axis=1)[active]}
+        labels = np.array([*self.options, None], dtype=object)  # NONE picks the last
+        examples = {name: value for row in rows for name, value in row.items() if name != "active"}
+        for name in dict.fromkeys([*examples, "choice"]):
+            if name in self.option_columns:
+                table[name] = labels[stacked(name, NONE)[active]]
+            else:
+                table[name] = stacked(name, None if examples[name].dtype.kind in "UO" else np.nan)[active]
+        return pd.DataFrame(table)
+
+    def score(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """Return ``subject, condition, score, value``. A score that nobody has is left out."""
+        trials = _named(trials)
+        measures = self.measures(trials)
+        values = trials[WHO].assign(**measures).groupby(WHO, sort=False).mean()
+        for name, (first, second) in self.contrasts.items():
+            values[name] = values[first] - values[second]
+        return values.dropna(axis=1, how="all").reset_index().melt(WHO, var_name="score")
+
+    def curves(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """Return each subject's learning curves as ``subject, condition, curve, x, value``."""
+        import pandas as pd
+
+        trials = _named(trials)
+        keys = [*WHO, "curve", "x"]
+        parts = [
+            trials[WHO].assign(curve=name, x=x, value=value).dropna()
+            for name, (x, value) in self.traces(trials).items()
+        ]
+        if not parts:
+            return pd.DataFrame(columns=[*keys, "value"])
+        return pd.concat(parts).groupby(keys, sort=False, as_index=False)["value"].mean()
+
+    def plot(self, trials: pd.DataFrame, ax: Axes | None = None) -> Figure:
+        """Draw the mean learning curves of each condition, with standard errors, and return the figure."""
+        from crosslevel.tasks.plots import plot_curves
+
+        return plot_curves(self.curves(trials), self.curve_labels, ax)
+
+
+def _named(trials: pd.DataFrame) -> pd.DataFrame:
+    trials = trials.reset_index(drop=True)
+    return trials if "condition" in trials else trials.assign(condition=UNNAMED)
+
+
+def histories(trials: pd.DataFrame, *within: str) -> Any:
+    """Group trials into learning histories (subject, condition and session), and further by `within`."""
+    keys = [name for name in (*WHO, "session", *within) if name in trials]
+    return trials.groupby(keys, sort=False, dropna=False)
+
+
+def get_task(task: str | Task | type[Task], /, **settings: Any) -> Task:
+    """Return a task with its settings checked.
+
+    Parameters
+    ----------
+    task : str, Task or subclass of Task
+        A bundled task's name, ``module:name``, or the task itself.
+    **settings
+        Values of the task's parameters. They override those of a task object.
+    """
+    found = load("task", task, TASKS) if isinstance(task, str) else task
+    if isinstance(found, type) and issubclass(found, Task):
+        return found(**settings)
+    if not isinstance(found, Task):
+        raise InputError(f"{task!r} is not a task. Write yours as a subclass of crosslevel.tasks.Task.")
+    return type(found)(**{**found.given, **settings}) if settings else found

@@ -1,0 +1,81 @@
+"""The columns that a task accepts in a trial file, and how a cell of each is understood."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crosslevel.core.errors import InputError
+
+
+def number(cell: str) -> float:
+    """Read a finite number, with a decimal point or comma."""
+    value = float(cell.replace(",", ".").replace("−", "-"))
+    if not math.isfinite(value):
+        raise ValueError(cell)
+    return value
+
+
+def canonical(cell: Any) -> str:
+    """Return the form in which codes are compared: ``1``, ``1.0`` and ``1,0`` agree, as do ``a`` and ``A``."""
+    text = str(cell).strip().casefold()
+    try:
+        return f"{number(text):.15g}" if "_" not in text else text
+    except ValueError:
+        return text
+
+
+def one_of(meanings: Mapping[Any, Any]) -> Callable[[str], Any]:
+    """Return a parser that accepts the keys of `meanings` and gives their values."""
+    table = {canonical(code): meaning for code, meaning in meanings.items()}
+    return lambda cell: table[canonical(cell)]
+
+
+binary = one_of({0: 0.0, 1: 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0})
+
+
+@dataclass(frozen=True)
+class Column:
+    """A role that a column of a trial file can play.
+
+    Attributes
+    ----------
+    name : str
+    expects : str
+        The valid values in words, for error messages.
+    parse : callable
+        Turns a cell's text into its value, or raises ValueError or KeyError.
+    required : bool
+        Whether every file must have the column.
+    complete : bool
+        Whether every cell must be filled.
+    aliases : tuple of str
+        Other headers that can mean nothing else.
+    """
+
+    name: str
+    expects: str
+    parse: Callable[[str], Any] = str
+    required: bool = False
+    complete: bool = False
+    aliases: tuple[str, ...] = ()
+
+
+def refuse(trials: Any, bad: Any, problem: str) -> None:
+    """Raise an `InputError` that names the first of the rows marked `bad`, if there are any.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        A table being read, whose index holds each row's file and line.
+    bad : array of bool
+    problem : str
+        What is wrong and how to mend it. ``{name}`` stands for that row's value of a column.
+    """
+    rows = np.flatnonzero(bad)
+    if len(rows):
+        source, line = trials.index[rows[0]]
+        more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+        raise InputError(f"{source} {line}{more}: {problem.format_map(trials.iloc[rows[0]])}")
