@@ -73,7 +73,7 @@ def claim(
             raise InputError(f"{folder / name} is a folder that crosslevel did not make. Give another --out.")
     run = {"format": FORMAT, "seed": settings.get("seed"), "settings": settings, "versions": versions()}
     folder.mkdir(parents=True, exist_ok=True)
-    write_text(
+    write_file(
         folder / "run.json", json.dumps(run | ({"foreign": foreign} if foreign else {}), indent=2) + "\n"
     )
     return folder
@@ -92,11 +92,11 @@ def read_run(folder: str | os.PathLike) -> dict[str, Any]:
     return run
 
 
-def write_text(path: Path, text: str) -> None:
-    """Write a UTF-8 file whole or not at all."""
+def write_file(path: Path, content: str | bytes) -> None:
+    """Write a file whole or not at all. Text is written as UTF-8."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        partial.write_bytes(text.encode())
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
