@@ -1,0 +1,173 @@
+"""Running circuits subject by subject, on all cores, with each subject saved as it finishes."""
+
+import dataclasses
+import functools
+import gzip
+import hashlib
+import json
+import multiprocessing
+import signal
+import sys
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import joblib
+import pandas as pd
+
+from crosslevel.core.errors import InputError
+from crosslevel.core.folders import write_file
+from crosslevel.core.progress import track
+
+MAX_RUNS = 100_000
+MAX_JOBS = 512
+RECORDED = ("spikes", "epochs", "dopamine", "weights")
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    """One task in one condition.
+
+    Attributes
+    ----------
+    task, condition : str
+        Their labels in the tables. The condition's also keys its random streams.
+    experiment : crosslevel.circuits.Experiment
+    record : int
+        The number of trials of each phase to record from the first subject.
+    """
+
+    task: str
+    condition: str
+    experiment: Any
+    record: int = 0
+
+
+def check_size(cells: int, subjects: int) -> None:
+    """Refuse a request for more networks than one folder should hold."""
+    if cells * subjects > MAX_RUNS:
+        raise InputError(
+            f"{cells} groups of {subjects:,} subjects make {cells * subjects:,} simulations, and the limit is "
+            f"{MAX_RUNS:,}. Use at most {MAX_RUNS // cells:,} subjects, or fewer groups."
+        )
+
+
+def count_workers(jobs: int | None) -> int:
+    """Return the number of worker processes for `jobs`, where None and -1 mean one for each core."""
+    if jobs is None or jobs == -1:
+        return joblib.cpu_count()
+    if not 1 <= jobs <= MAX_JOBS:
+        raise InputError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}. Leave it out to use every core.")
+    return jobs
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    subjects: int,
+    seed: int,
+    engine: str,
+    jobs: int,
+    folder: Path | None,
+    progress: bool,
+) -> dict[str, pd.DataFrame]:
+    """Run every subject of every cell that `folder` does not already hold.
+
+    Returns
+    -------
+    dict of DataFrame
+        ``trials``, ``rates``, ``problems`` and, if anything was recorded, ``recording/spikes`` and so on.
+        Each starts with ``task``, ``subject`` and ``condition``, in the order of `cells` and subjects.
+    """
+    runs = [(cell, subject) for cell in cells for subject in range(1, subjects + 1)]
+    files = [folder and folder / "subjects" / _file_name(*run) for run in runs]
+    done = {index: tables for index, file in enumerate(files) if file and (tables := _saved(file))}
+    # Subject by subject across the cells, so that a cell that cannot run fails at once.
+    pending = sorted(set(range(len(runs))) - set(done), key=lambda index: runs[index][1])
+    if pending:
+        packed = {id(cell): cloudpickle.dumps(cell) if jobs > 1 else cell for cell in cells}
+        calls = (
+            joblib.delayed(_run)(index, packed[id(runs[index][0])], sys.path, runs[index][1], seed, engine)
+            for index in pending
+        )
+        parallel = joblib.Parallel(min(jobs, len(pending)), return_as="generator_unordered", batch_size=1)
+        description = f"Resuming, with {len(done)} of {len(runs)} saved" if done else "Simulating networks"
+        for index, data in track(parallel(calls), description, len(pending), progress):
+            if file := files[index]:
+                file.parent.mkdir(exist_ok=True)
+                write_file(file, data)
+            done[index] = _decode(data)
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for index, (cell, subject) in enumerate(runs):
+        keys = {"task": cell.task, "subject": subject, "condition": cell.condition}
+        for name, table in done.pop(index).items():
+            parts.setdefault(name, []).append(
+                table.assign(**keys)[[*keys, *(c for c in table if c not in keys)]]
+            )
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+
+
+def _run(
+    index: int, cell: Cell | bytes, path: list[str], subject: int, seed: int, engine: str
+) -> tuple[int, bytes]:
+    if isinstance(cell, bytes):
+        if multiprocessing.current_process().name.startswith("LokyProcess"):
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, and ends its workers
+        # A worker may be older than the import of the user's own module.
+        sys.path.extend([entry for entry in path if entry not in sys.path])
+        cell = _unpack(cell)
+    record = cell.record if subject == 1 else 0
+    run = cell.experiment.run(seed, (cell.condition, subject), engine=engine, record=record)
+    problems = pd.DataFrame({"problem": pd.Series(run.problems, dtype=str)})
+    tables = {"trials": run.trials, "rates": run.rates, "problems": problems}
+    if run.recording is not None:
+        tables |= {f"recording/{name}": getattr(run.recording, name) for name in RECORDED}
+    return index, _encode(tables)
+
+
+@functools.lru_cache(maxsize=256)
+def _unpack(cell: bytes) -> Cell:
+    """Unpickle once in each worker, so that a user's own circuit stays one object and is built once."""
+    return cloudpickle.loads(cell)
+
+
+def _encode(tables: Mapping[str, pd.DataFrame]) -> bytes:
+    """Return tables as compressed JSON that keeps every digit and type.
+
+    Fresh subjects pass through it too, so a resumed run cannot differ from an unbroken one.
+    """
+    plain = {
+        name: {
+            column: {
+                "type": str(values.dtype),
+                "values": values.astype(object).where(values.notna(), None).tolist(),
+            }
+            for column, values in table.items()
+        }
+        for name, table in tables.items()
+    }
+    return gzip.compress(
+        json.dumps(plain, default=lambda value: value.item()).encode(), compresslevel=4, mtime=0
+    )
+
+
+def _decode(data: bytes) -> dict[str, pd.DataFrame]:
+    return {
+        name: pd.DataFrame({column: pd.Series(c["values"], dtype=c["type"]) for column, c in table.items()})
+        for name, table in json.loads(gzip.decompress(data)).items()
+    }
+
+
+def _saved(file: Path) -> dict[str, pd.DataFrame] | None:
+    """Return a saved subject, or None if it is missing or fails its checksum and must be run again."""
+    try:
+        return _decode(file.read_bytes())
+    except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, ValueError):
+        return None
+
+
+def _file_name(cell: Cell, subject: int) -> str:
+    """Return a name that is valid on any system, whatever characters the labels hold."""
+    digest = hashlib.sha256(f"{cell.task}\0{cell.condition}".encode()).hexdigest()[:12]
+    return f"{digest}-{subject:05d}.json.gz"

@@ -1,0 +1,127 @@
+"""The gates that a link must pass, and the verdict on it, as pure functions of tables."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from crosslevel.linking.study import MIN_LEVELS, Gates
+
+MEANINGS = {
+    "selective": "It moves, and the model's other parameters lie within their margins.",
+    "shared": "It moves, and other parameters do or may.",
+    "none": "Its interval lies within the margin.",
+    "unresolved": "Unhealthy networks, poor fit, poor recovery or too little data.",
+}
+
+
+def check_sweep(levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
+    """Return the gates that one model faces in one sweep: ``gate, value, limit, passed, reason``.
+
+    Parameters
+    ----------
+    levels : DataFrame
+        A row for each level: ``n_subjects``, ``n_unhealthy``, and the healthy subjects' summed ``aic``
+        and ``chance_log_likelihood`` (NaN if the level could not be fitted).
+    gates : Gates
+    """
+    unhealthy, total = int(levels["n_unhealthy"].sum()), int(levels["n_subjects"].sum())
+    fewest = int((levels["n_subjects"] - levels["n_unhealthy"]).min())
+    overall = adjusted_pseudo_r2(levels["aic"].sum(), levels["chance_log_likelihood"].sum())
+    worst = float(adjusted_pseudo_r2(levels["aic"], levels["chance_log_likelihood"]).min())
+    rows = [
+        (
+            "unhealthy networks",
+            unhealthy / total,
+            gates.max_unhealthy,
+            unhealthy / total <= gates.max_unhealthy,
+            f"{unhealthy} of {total} networks were unhealthy",
+        ),
+        (
+            "subjects a level",
+            fewest,
+            gates.min_subjects,
+            fewest >= gates.min_subjects,
+            f"too few subjects: {fewest} at a level, where {gates.min_subjects} are needed",
+        ),
+        (
+            "fit",
+            overall,
+            gates.min_pseudo_r2,
+            overall >= gates.min_pseudo_r2,
+            f"poor fit: adjusted pseudo-R² is {overall:.3f}, where {gates.min_pseudo_r2:g} is needed",
+        ),
+        ("fit at the worst level", worst, 0.0, worst > 0, "poor fit: no better than chance at some level"),
+    ]
+    table = pd.DataFrame(rows, columns=["gate", "value", "limit", "passed", "reason"])
+    return table.assign(reason=table["reason"].where(~table["passed"], ""))
+
+
+def adjusted_pseudo_r2(aic: pd.Series | float, chance_log_likelihood: pd.Series | float) -> pd.Series:
+    """Return McFadden's adjusted pseudo-R²: 0 is no better than chance and 1 is perfect prediction."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return 1 + np.divide(aic, 2 * chance_log_likelihood)
+
+
+def judge(
+    links: pd.DataFrame, failure: str, gates: Gates, made_of: Mapping[str, Collection[str]]
+) -> pd.DataFrame:
+    """Return the links of one model in one sweep, with a ``verdict`` on each and its ``reason``.
+
+    Parameters
+    ----------
+    links : DataFrame
+        Slopes with simultaneous intervals (see `statistics`), and each quantity's ``margin``, ``recovery``
+        (the correlation of recovered with true values) and ``recovery_gain`` (their regression slope).
+    failure : str
+        Why the sweep failed a gate of `check_sweep`; empty if it passed them all.
+    gates : Gates
+    made_of : mapping
+        For each derived quantity, the parameters that it is computed from. They do not count against it.
+    """
+    rows = list(links.itertuples())
+    found = [("unresolved", failure) if failure else _alone(row, gates) for row in rows]
+    verdicts = []
+    for row, (state, reason) in zip(rows, found, strict=True):
+        if state != "moves":
+            verdicts.append((state, reason))
+            continue
+        ignored = {*made_of, *made_of.get(row.parameter, ())}
+        others: dict[str, list[str]] = {"moves": [], "unresolved": [], "none": []}
+        for other, (its_state, _) in zip(rows, found, strict=True):
+            if other is not row and other.parameter not in ignored:
+                others[its_state].append(quantity_name(other.parameter, other.term))
+        clauses = [
+            f"{words}: {', '.join(others[kind])}"
+            for kind, words in (("moves", "also moving"), ("unresolved", "not shown to stay still"))
+            if others[kind]
+        ]
+        verdicts.append(("shared", "; ".join(clauses)) if clauses else ("selective", "the others stay still"))
+    return links.assign(verdict=[v for v, _ in verdicts], reason=[r for _, r in verdicts])
+
+
+def quantity_name(parameter: str, term: str) -> str:
+    """Return a quantity's name as users write it, such as ``rho[phase=test]``."""
+    return f"{parameter}[{term}]" if term else parameter
+
+
+def _alone(link: pd.Series, gates: Gates) -> tuple[str, str]:
+    """Return whether one quantity ``moves``, shows ``none`` or is ``unresolved``, and why."""
+    if link.n_levels < MIN_LEVELS:
+        return (
+            "unresolved",
+            f"too little data: {link.n_levels:.0f} usable levels, where {MIN_LEVELS} are needed",
+        )
+    if np.isnan(link.recovery):
+        return "unresolved", "poor recovery: its estimate does not vary with its true value"
+    if link.recovery < gates.min_recovery:
+        return "unresolved", f"poor recovery: r = {link.recovery:.2f}, where {gates.min_recovery:g} is needed"
+    # An estimator that shrinks differences would shrink a real effect into the margin.
+    margin = link.margin * min(link.recovery_gain, 1.0)
+    if max(abs(link.low), abs(link.high)) * link.span <= margin:
+        if link.bend and link.spread > margin:
+            return "unresolved", "it has no trend, but its levels differ by more than the margin"
+        return "none", "it moves, but by less than the margin" if link.moves else "within the margin"
+    if link.moves:
+        return "moves", ""
+    return "unresolved", "too little data to show that it moves or that it lies within the margin"
