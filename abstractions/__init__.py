@@ -1,0 +1,47 @@
+"""Abstract models: their simulation, fitting, comparison and recovery."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from crosslevel.abstractions.backend import jnp
+from crosslevel.abstractions.choice import ChoiceModel
+from crosslevel.abstractions.model import MODELS, Derived, Free, Model, get_model
+
+if TYPE_CHECKING:
+    from crosslevel.abstractions.design import quantities
+    from crosslevel.abstractions.fitting import fit
+    from crosslevel.abstractions.recovery import RecoveryResult, recover
+    from crosslevel.abstractions.results import FitResult
+    from crosslevel.abstractions.simulation import simulate_model
+
+__all__ = [
+    "MODELS",
+    "ChoiceModel",
+    "Derived",
+    "FitResult",
+    "Free",
+    "Model",
+    "RecoveryResult",
+    "fit",
+    "get_model",
+    "jnp",
+    "quantities",
+    "recover",
+    "simulate_model",
+]
+
+# These need pandas and SciPy, which listing the models does not.
+_LAZY = {
+    "FitResult": "results",
+    "RecoveryResult": "recovery",
+    "fit": "fitting",
+    "quantities": "design",
+    "recover": "recovery",
+    "simulate_model": "simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

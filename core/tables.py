@@ -1,15 +1,20 @@
 """CSV tables that are written whole or not at all, and whose text a spreadsheet will not run."""
 
+import html
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from crosslevel.core.folders import claim, write_file
+
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _LABELS = ("subject", "condition", "session", "choice", "term")
+_STYLE: dict[str, Any] = {"index": False, "na_rep": "", "max_rows": 200, "float_format": "{:.3f}".format}
 
 
 def _escape(cell: Any) -> Any:
@@ -35,12 +40,7 @@ def write_table(table: pd.DataFrame, path: str | Path) -> Path:
     """Write `table` as UTF-8 CSV without its index, and return the path."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        _map_text(table, _escape).to_csv(partial, index=False, lineterminator="\n")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_file(path, _map_text(table, _escape).to_csv(index=False, lineterminator="\n"))
     return path
 
 
@@ -54,3 +54,45 @@ def read_table(path: str | Path) -> pd.DataFrame:
         float_precision="round_trip",
     )
     return _map_text(table, unescape)
+
+
+class Tables:
+    """A result made of tables, which it can save to a folder, print, and show in a notebook.
+
+    Attributes
+    ----------
+    saved : tuple of str
+        The attributes that are saved, each as a CSV file of its name.
+    settings : dict
+        Everything that decided the result.
+    notes : list of str
+    inputs : sequence of Path
+        The files that were read, which saving must never replace.
+    """
+
+    saved: tuple[str, ...] = ()
+    settings: dict[str, Any]
+    notes: list[str]
+    inputs: Sequence[Path] = ()
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        """Return the tables that sum up the result, by title."""
+        raise NotImplementedError
+
+    def save(self, out: str | os.PathLike, overwrite: bool = False) -> Path:
+        """Write the tables and ``run.json``, and return the folder. Other results there need `overwrite`."""
+        folder = claim(out, self.settings, overwrite, self.inputs)
+        for name in self.saved:
+            write_table(getattr(self, name), folder / f"{name}.csv")
+        return folder
+
+    def __repr__(self) -> str:
+        tables = [f"{title}\n{table.to_string(**_STYLE)}" for title, table in self.shown().items()]
+        return "\n\n".join(filter(None, ["\n".join(self.notes), *tables]))
+
+    def _repr_html_(self) -> str:
+        notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
+        tables = [
+            f"<h4>{title}</h4>{table.to_html(border=0, **_STYLE)}" for title, table in self.shown().items()
+        ]
+        return "\n".join([*notes, *tables])

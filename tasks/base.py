@@ -86,6 +86,10 @@ class Task:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={self.settings[k]!r}' for k in self.given)})"
 
+    def record(self) -> dict[str, Any]:
+        """Return the task's name and settings, for ``run.json``."""
+        return {"task": self.name, "task_settings": self.settings}
+
     def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
         """Present each trial's epochs to `agent`, then yield the trial's row.
 

@@ -21,7 +21,7 @@ TIMING = (
     Parameter("outcome", 0.2, 0.01, 10, "s", "duration of the outcome"),
 )
 REWARD = Column("reward", "1 (rewarded) or 0", binary, required=True)
-RT = Column("rt", "a response time in seconds", number)
+RT = Column("rt", "a response time in seconds", number, aliases=("rts", "responsetime", "reactiontime"))
 
 
 class ChoiceTask(Task):

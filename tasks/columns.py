@@ -13,7 +13,7 @@ from crosslevel.core.errors import InputError
 def number(cell: str) -> float:
     """Read a finite number, with a decimal point or comma."""
     value = float(cell.replace(",", ".").replace("−", "-"))
-    if not math.isfinite(value):
+    if not math.isfinite(value) or "_" in cell:
         raise ValueError(cell)
     return value
 
@@ -22,9 +22,14 @@ def canonical(cell: Any) -> str:
     """Return the form in which codes are compared: ``1``, ``1.0`` and ``1,0`` agree, as do ``a`` and ``A``."""
     text = str(cell).strip().casefold()
     try:
-        return f"{number(text):.15g}" if "_" not in text else text
+        return f"{number(text):.15g}"
     except ValueError:
         return text
+
+
+def header_key(header: str) -> str:
+    """Return the form in which headers are compared: ``RT (ms)`` and ``rt_ms`` agree."""
+    return "".join(filter(str.isalnum, header.casefold()))
 
 
 def one_of(meanings: Mapping[Any, Any]) -> Callable[[str], Any]:
@@ -52,7 +57,7 @@ class Column:
     complete : bool
         Whether every cell must be filled.
     aliases : tuple of str
-        Other headers that can mean nothing else.
+        Other headers that can mean nothing else, as from `header_key`.
     """
 
     name: str
@@ -61,6 +66,11 @@ class Column:
     required: bool = False
     complete: bool = False
     aliases: tuple[str, ...] = ()
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the column holds numbers, even when every cell is empty."""
+        return self.parse in (number, binary)
 
 
 def refuse(trials: Any, bad: Any, problem: str) -> None:

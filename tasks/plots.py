@@ -6,37 +6,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.core.plotting import PALETTE, axes
+from crosslevel.core.plotting import GREY, axes, colours, literal
 
 
-def plain(label: object) -> str:
-    """Return a user's label in a form that Matplotlib draws as it stands."""
-    return str(label).replace("$", r"\$")
-
-
-def plot_curves(curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, overlay: bool = False) -> Any:
-    """Draw the mean of `Task.curves` over subjects, and return the figure.
+def plot_curves(
+    curves: pd.DataFrame,
+    labels: tuple[str, str],
+    ax: Any = None,
+    overlay: pd.DataFrame | None = None,
+    name: str = "model",
+) -> Any:
+    """Draw the mean of `Task.curves` over subjects, with standard errors, and return the figure.
 
     Several conditions differ in colour and their curves in marker; the curves of one condition differ in
-    colour. An `overlay` is dashed and has no error band or legend.
+    colour. The same curves in `overlay` are dashed, and go by `name` in the legend.
     """
     ax = axes(ax)
     by = "condition" if curves["condition"].nunique() > 1 else "curve"
-    colours = dict(zip(curves[by].unique(), cycle(PALETTE)))
+    palette = dict(zip(curves[by].unique(), colours(curves[by].nunique()), strict=True))
     markers = dict(zip(curves["curve"].unique(), cycle("os^Dv")))
-    for (condition, name), curve in curves.groupby(["condition", "curve"], sort=False):
-        stats = curve.groupby("x")["value"].agg(["mean", "sem"])
+    for (condition, curve), rows in curves.groupby(["condition", "curve"], sort=False):
+        stats = rows.groupby("x")["value"].agg(["mean", "sem"])
         x, mean, error = stats.index, stats["mean"], stats["sem"].fillna(0)
-        colour = colours[condition if by == "condition" else name]
-        if overlay:
-            ax.plot(x, mean, "--", color=colour)
-            continue
-        label = f"{condition}: {name}" if by == "condition" else name
-        ax.plot(x, mean, color=colour, marker=markers[name], markersize=3, label=plain(label))
+        colour = palette[condition if by == "condition" else curve]
+        label = f"{condition}: {curve}" if by == "condition" else curve
+        ax.plot(x, mean, color=colour, marker=markers[curve], markersize=3, label=literal(label))
         ax.fill_between(x, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
+        if overlay is not None:
+            twin = overlay[(overlay["condition"] == condition) & (overlay["curve"] == curve)]
+            ax.plot(twin[twin["x"] <= x.max()].groupby("x")["value"].mean(), "--", color=colour)
+    if overlay is not None:
+        ax.plot([], [], "--", color=GREY, label=literal(name))
     ax.set(xlabel=labels[0], ylabel=labels[1])
-    if not overlay and len(ax.lines) > 1:
-        ax.legend(frameon=False, fontsize="small", ncols=1 + len(ax.lines) // 8)
+    if (entries := len(ax.get_legend_handles_labels()[0])) > 1:
+        ax.legend(frameon=False, fontsize="small", ncols=1 + entries // 7)
     return ax.figure
 
 
@@ -46,11 +49,11 @@ def plot_intervals(table: pd.DataFrame, by: str, ax: Any = None) -> Any:
     places = {name: i for i, name in enumerate(table[by].unique())}
     groups = table.groupby("condition", sort=False)
     shifts = (np.arange(len(groups)) - (len(groups) - 1) / 2) * 0.6 / max(len(groups), 1)
-    for (condition, rows), shift, colour in zip(groups, shifts, cycle(PALETTE)):
+    for (condition, rows), shift, colour in zip(groups, shifts, colours(len(groups)), strict=True):
         x = rows[by].map(places) + shift
         ax.vlines(x, rows["low"], rows["high"], color=colour)
-        ax.plot(x, rows["estimate"], "o", color=colour, label=plain(condition))
-    ax.set_xticks(list(places.values()), map(plain, places))
+        ax.plot(x, rows["estimate"], "o", color=colour, label=literal(condition))
+    ax.set_xticks(list(places.values()), map(literal, places))
     ax.set_xlim(-0.6, len(places) - 0.4)
     if len(groups) > 1:
         ax.legend(frameon=False, fontsize="small")

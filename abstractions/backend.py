@@ -1,0 +1,51 @@
+"""JAX, imported on first use, in float64, with compiled code kept between runs."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crosslevel.core.cache import cache_folder
+
+LANES = 64
+"""Subjects in each compiled call. One width means one compilation, and results that ignore the batch."""
+
+
+@functools.cache
+def load_jax() -> Any:
+    """Import JAX, and give it a compilation cache unless the user has set one."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    return jax
+
+
+class _LazyNumpy:
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(load_jax().numpy, name)
+
+
+jnp: Any = _LazyNumpy()
+"""``jax.numpy``, which model files can name without importing JAX."""
+
+
+def batched(function: Callable) -> Callable:
+    """Compile a function of one subject for a batch, with NumPy results. The user's precision is untouched."""
+    jax = load_jax()
+    compiled = jax.jit(jax.vmap(function))
+
+    def call(*arguments: Any) -> Any:
+        with jax.enable_x64(True):
+            return jax.tree.map(np.asarray, compiled(*arguments))
+
+    return call
+
+
+def select(condition: Any, new: Any, old: Any) -> Any:
+    """Return the state `new` if `condition` holds, or else `old`."""
+    return load_jax().tree.map(lambda a, b: jnp.where(condition, a, b), new, old)

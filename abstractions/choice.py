@@ -1,0 +1,125 @@
+"""Models that choose among the options shown by softmax, and learn from the reward."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from crosslevel.abstractions.backend import jnp, load_jax, select
+from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Values
+from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from crosslevel.abstractions.simulation import Subjects
+
+_BLOCK = 256  # random numbers drawn at a time for each subject
+
+
+def rate(name: str, description: str, default: float = 0.2) -> Free:
+    """Declare a learning rate."""
+    return Free(name, default, 0, 1, description=description, margin=0.05)
+
+
+def inverse_temperature(default: float, margin: float) -> Free:
+    """Declare ``beta``."""
+    return Free("beta", default, 0, 100, description="inverse temperature", margin=margin, prior_sd=1.0)
+
+
+class ChoiceModel(Model):
+    """A model of choice. A subclass declares its parameters and writes `start`, `logits` and `learn`.
+
+    Each is written for one subject, with arrays that hold one entry for each of the task's options.
+    """
+
+    task_type = ChoiceTask
+
+    def logits(self, p: Values, state: State) -> Array:
+        """Return each option's preference. The choice is a softmax over those shown."""
+        raise NotImplementedError
+
+    def learn(
+        self, p: Values, state: State, chosen: Array, reward: Array, shown: Array
+    ) -> tuple[State, Latents]:
+        """Return the state after feedback, and the trial's latent variables, each one number.
+
+        `chosen` and `shown` hold 1 for the options chosen and shown, and 0 for the others.
+        """
+        raise NotImplementedError
+
+    def size(self, task: ChoiceTask) -> int:
+        return len(task.options)
+
+    def encode(self, task: ChoiceTask, trials: pd.DataFrame) -> dict[str, np.ndarray]:
+        choice, reward = task.numbers(trials["choice"]), trials["reward"].to_numpy(float)
+        return _trial(task.shown(trials), choice, reward)
+
+    def chance(self, encoded: dict[str, np.ndarray]) -> np.ndarray:
+        return -np.log((encoded["shown"] != NONE).sum(axis=1))
+
+    def policy(self, p: Values, state: State, shown: Array) -> Array:
+        """Return the log-probability of choosing each option, valid for those that are `shown`."""
+        logits = self.logits(p, state)
+        # Masks, unlike indexing, compile to vector instructions.
+        offered = jnp.stack([jnp.where(jnp.arange(len(logits)) == on, logits, 0).sum() for on in shown])
+        return logits - load_jax().nn.logsumexp(jnp.where(shown == NONE, -1e30, offered))
+
+    def step(self, p: Values, state: State, trial: dict[str, Array]) -> tuple[State, Array, Latents]:
+        policy = self.policy(p, state, trial["shown"])
+        options = jnp.arange(len(policy))
+        chosen, shown = options == trial["choice"], (options == trial["shown"][:, None]).any(axis=0)
+        log_p = jnp.where(chosen, policy, 0).sum()
+        learned, latents = self.learn(p, state, 1.0 * chosen, trial["reward"], 1.0 * shown)
+        latents = {name: jnp.where(trial["feedback"], value, jnp.nan) for name, value in latents.items()}
+        return select(trial["feedback"], learned, state), log_p, {"probability": jnp.exp(log_p), **latents}
+
+    def agent(self, subjects: Subjects, rngs: Sequence[np.random.Generator]) -> ChoiceAgent:
+        return ChoiceAgent(subjects, rngs)
+
+
+def _trial(shown: np.ndarray, choice: np.ndarray, reward: np.ndarray) -> dict[str, np.ndarray]:
+    return {
+        "shown": shown.astype(np.int32),
+        "choice": choice.astype(np.int32),
+        "reward": np.where(np.isnan(reward), 0.0, reward),
+        "observed": choice != NONE,
+        "feedback": (choice != NONE) & ~np.isnan(reward),
+    }
+
+
+class ChoiceAgent:
+    """Copies of a `ChoiceModel` doing a task. They have no clock, so they leave no response times."""
+
+    def __init__(self, subjects: Subjects, rngs: Sequence[np.random.Generator]) -> None:
+        self.subjects, self.rngs, self.n_subjects = subjects, rngs, len(rngs)
+        self._rows = np.arange(len(rngs))
+        self._nothing = Response(np.full(len(rngs), NONE), np.full(len(rngs), np.nan))
+        self._uniforms, self._used = np.empty((len(rngs), _BLOCK)), np.full(len(rngs), _BLOCK)
+        self._last: tuple[np.ndarray, np.ndarray] | None = None
+
+    def present(self, epoch: Epoch) -> Response:
+        active = np.ones(self.n_subjects, bool) if epoch.active is None else epoch.active
+        if epoch.reward is not None and self._last is not None:
+            self.subjects.step(epoch.phase, _trial(*self._last, np.where(active, epoch.reward, np.nan)))
+        if not epoch.respond or epoch.options is None:
+            return self._nothing
+        shown = epoch.options
+        policy = self.subjects.call("policy", epoch.phase, shown)
+        cumulative = np.exp(np.where(shown == NONE, -np.inf, policy[self._rows[:, None], shown])).cumsum(
+            axis=1
+        )
+        self.subjects.check_finite(cumulative)
+        channel = (cumulative > self._uniform(active)[:, None] * cumulative[:, -1:]).argmax(axis=1)
+        self._last = shown, np.where(active, shown[self._rows, channel], NONE)
+        return Response(np.where(active, channel, NONE), self._nothing.rt)
+
+    def _uniform(self, active: np.ndarray) -> np.ndarray:
+        """Return each subject's next number. Only the `active` use theirs up."""
+        for row in np.flatnonzero(self._used == _BLOCK):
+            self._uniforms[row], self._used[row] = self.rngs[row].random(_BLOCK), 0
+        numbers = self._uniforms[self._rows, self._used]
+        self._used += active
+        return numbers

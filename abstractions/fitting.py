@@ -1,0 +1,140 @@
+"""Fitting models to a trial table by maximum a posteriori or maximum likelihood."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crosslevel.abstractions.design import Design, Options, get_models
+from crosslevel.abstractions.estimation import Estimator, starting_points
+from crosslevel.abstractions.likelihood import Likelihood
+from crosslevel.abstractions.results import FitResult
+from crosslevel.abstractions.uncertainty import Solution
+from crosslevel.core.errors import InputError
+from crosslevel.core.folders import claim
+from crosslevel.core.parameters import Parameter
+from crosslevel.core.progress import track
+from crosslevel.core.seeds import stream
+from crosslevel.tasks import Task, get_task
+from crosslevel.tasks.reading import read_trials
+
+_METHOD = Parameter("method", "map", choices=("map", "ml"))
+_STARTS = Parameter("starts", 5, 1, 200)
+_JOBS = Parameter("jobs", 1, 1, 512)
+
+
+@dataclass(frozen=True)
+class Search:
+    """How optima are sought: the method, the number of starting points and their seed."""
+
+    method: str
+    starts: int
+    seed: int
+
+    @classmethod
+    def of(cls, method: str, starts: int | None, seed: int) -> "Search":
+        """Return the checked settings. Without a prior there are more local optima, and so more starts."""
+        method = _METHOD.check(str(method).lower())
+        stream(seed)
+        return cls(method, _STARTS.check({"map": 5, "ml": 10}[method] if starts is None else starts), seed)
+
+    def solve(self, design: Design, task: Task, trials: pd.DataFrame, jobs: int) -> Solution:
+        """Fit one model to trials that have been checked."""
+        likelihood = Likelihood(design, task, trials, jobs)
+        units, model = likelihood.units, design.model.name
+        if not units["n_trials"].any():
+            raise InputError(
+                f"No trial has a response for {model} to fit. Check the columns and their codes."
+            )
+        groups = list(units.groupby("condition", sort=False).indices.values())
+        starts = starting_points(self.starts, len(design.free), stream(self.seed, "starts"))
+        solution = Solution.find(Estimator(likelihood, float(self.method == "map")), groups, starts)
+        if len(failed := units[~np.isfinite(solution.cost)]):
+            raise InputError(
+                f"The likelihood of {model} is not finite for subject {failed['subject'].iloc[0]} from any "
+                "start. Check the fixed values and, in your own model, divisions and logarithms."
+            )
+        return solution
+
+
+def count_threads(jobs: int | None) -> int:
+    """Return the number of threads for `jobs`, where None and -1 mean one for each core."""
+    if jobs is not None and jobs != -1:
+        return _JOBS.check(jobs)
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def fit(
+    data: Any,
+    task: str | Task,
+    models: Any,
+    method: str = "map",
+    fixed: Mapping[str, float] | None = None,
+    shared: str | Sequence[str] | None = None,
+    split: Mapping[str, str] | None = None,
+    pooled: bool = False,
+    columns: Mapping[str, str] | None = None,
+    recode: Mapping[str, Mapping[Any, Any]] | None = None,
+    keep: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    starts: int | None = None,
+) -> FitResult:
+    """Fit models to trials, for each subject and condition. Learning restarts with each session.
+
+    Parameters
+    ----------
+    data : path, list of paths or DataFrame
+    task : str or Task
+    models : str, Model or list of them
+        `fixed`, `shared` and `split` apply to each model that has the parameter named.
+    method : {"map", "ml"}
+        Maximum a posteriori, under each parameter's declared prior, or maximum likelihood.
+    fixed : mapping, optional
+        Values to hold, such as ``{"beta": 3}`` or ``{"rho[phase=train]": 0}``.
+    shared : list of str, optional
+        Parameters that take one value for all subjects of a condition.
+    split : mapping, optional
+        Parameters that take a value for each level of a column, such as ``{"rho": "phase"}``.
+    pooled : bool
+        Share every parameter.
+    columns, recode, keep : mapping, optional
+        How to read the data: see `crosslevel.tasks.read_trials`.
+    seed : int
+        Places the starting points.
+    jobs : int, optional
+        Threads; by default one for each core. Results do not depend on it.
+    out : path, optional
+        A folder to save the tables in.
+    overwrite : bool
+        Replace results with other settings in `out`.
+    progress : bool
+    starts : int, optional
+        Starting points for each fit: by default 5 for MAP and 10 for ML.
+    """
+    task = get_task(task)
+    models = get_models(models, task)
+    options = Options.of(models, fixed, shared, split, pooled)
+    search, threads = Search.of(method, starts, seed), count_threads(jobs)
+    reading = read_trials(data, task, columns, recode, keep)
+    designs = [Design(model, options, reading.trials) for model in models]
+    settings = {"command": "fit", **reading.settings, "models": [model.name for model in models]}
+    settings |= asdict(search) | asdict(options)
+    if out is not None and not overwrite:
+        claim(out, settings, inputs=reading.files)  # refuse a used folder before the work
+    solutions = [
+        search.solve(design, reading.task, reading.trials, threads)
+        for design in track(designs, "Fitting models", enabled=progress)
+    ]
+    result = FitResult(reading, solutions, settings)
+    if out is not None:
+        result.save(out, overwrite)
+    return result

@@ -1,0 +1,189 @@
+"""Parameter and model recovery: simulate with known values, fit, and compare."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from crosslevel.abstractions import summaries
+from crosslevel.abstractions.design import Design, Options, check_names, get_models, label, simulated_design
+from crosslevel.abstractions.fitting import Search, count_threads
+from crosslevel.abstractions.simulation import SUBJECTS, assign, run
+from crosslevel.core.errors import InputError
+from crosslevel.core.folders import claim
+from crosslevel.core.parameters import Parameter
+from crosslevel.core.progress import track
+from crosslevel.core.seeds import stream
+from crosslevel.core.tables import Tables
+from crosslevel.tasks import Task, get_task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_GROUPS = Parameter("groups", 12, 3, 1000)
+GOOD_CORRELATION = 0.7
+SPREAD = 0.7
+"""The standard deviation of true values that are not given, as a share of the prior's."""
+
+
+class RecoveryResult(Tables):
+    """How well known parameters and models were recovered.
+
+    Attributes
+    ----------
+    recovery : DataFrame
+        ``subject, condition, model, parameter, term, true, estimate, low, high``.
+    summary : DataFrame
+        ``model, parameter, term, n, correlation, gain, bias, rmse, coverage``. ``gain`` is the slope of
+        estimates on true values, and ``coverage`` the share of 95% intervals that hold the truth.
+    confusion : DataFrame
+        ``simulated, fitted, share_aic, share_bic``: how often each model won on each model's data.
+    notes : list of str
+    settings : dict
+    """
+
+    saved = ("recovery", "recovery_summary", "confusion")
+
+    def __init__(self, recovery: pd.DataFrame, confusion: pd.DataFrame, settings: dict[str, Any]) -> None:
+        self.recovery, self.confusion, self.settings = recovery, confusion, settings
+        groups = recovery.groupby(["model", "parameter", "term"], sort=False)
+        rows = [
+            dict(zip(("model", "parameter", "term"), key, strict=True)) | _agreement(t) for key, t in groups
+        ]
+        self.summary = self.recovery_summary = pd.DataFrame(rows)
+        self.notes = [
+            f"{row['model']}: {label(row['parameter'], row['term'])} is poorly recovered "
+            f"(r = {row['correlation']:.2f}). Use more trials, fix a parameter or pool subjects."
+            for row in rows
+            if row["correlation"] < GOOD_CORRELATION
+        ]
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        several = {"Model recovery": self.confusion} if len(self.confusion) > 1 else {}
+        return {"Parameter recovery": self.summary} | several
+
+    def plot(self) -> Figure:
+        """Draw estimates against true values, with a panel for each quantity."""
+        from crosslevel.abstractions.plots import plot_recovery
+
+        return plot_recovery(self.recovery, self.summary)
+
+
+def recover(
+    task: str | Task,
+    models: Any,
+    subjects: int = 60,
+    method: str = "map",
+    fixed: Mapping[str, float] | None = None,
+    shared: str | Sequence[str] | None = None,
+    split: Mapping[str, str] | None = None,
+    pooled: bool = False,
+    groups: int | None = None,
+    truth: Mapping[str, Any] | pd.DataFrame | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    starts: int | None = None,
+) -> RecoveryResult:
+    """Simulate each model with known parameters, and fit every model to its trials.
+
+    Arguments that are not described here are those of `fit`.
+
+    Parameters
+    ----------
+    subjects : int
+        The number of subjects; if parameters are shared, the number in each group.
+    groups : int, optional
+        If parameters are shared, the number of groups, each with true values of its own. By default 12,
+        or the number of rows of `truth`.
+    truth : mapping or DataFrame, optional
+        True values by name, such as ``rho[phase=test]``: a number; a tuple ``(low, high)`` to draw from
+        uniformly; or a list or column with a value for each subject or, if parameters are shared, for each
+        group. The others are drawn from their priors, narrowed to 0.7 of their width.
+    """
+    task = get_task(task)
+    models = get_models(models, task)
+    options = Options.of(models, fixed, shared, split, pooled)
+    designs = [simulated_design(model, options, task) for model in models]
+    search, threads = Search.of(method, starts, seed), count_threads(jobs)
+    grouped = any(design.n_shared for design in designs)
+    if groups is None and grouped and isinstance(truth, pd.DataFrame):
+        groups = len(truth)
+    groups = _GROUPS.check(_GROUPS.default if groups is None else groups) if grouped else 1
+    subjects = SUBJECTS.check(subjects)
+    if not 3 <= groups * subjects <= SUBJECTS.high:
+        raise InputError(f"Recovery needs 3 to {SUBJECTS.high:,} subjects in all, not {groups * subjects:,}.")
+    given = truth.to_dict("list") if isinstance(truth, pd.DataFrame) else dict(truth or {})
+    check_names(models, given)
+    truths = [_true_values(design, given, groups, subjects, seed) for design in designs]
+    settings = {"command": "recover", **task.record(), "models": [model.name for model in models]}
+    settings |= {"subjects": subjects, "groups": groups, "truth": given} | asdict(search) | asdict(options)
+    if out is not None and not overwrite:
+        claim(out, settings)
+    conditions = np.repeat([f"group {group + 1}" for group in range(groups)], subjects)
+    who = pd.DataFrame({"subject": np.tile(np.arange(subjects) + 1, groups), "condition": conditions})
+    recovered, confusion = [], []
+    for source, values in track(list(zip(designs, truths, strict=True)), "Recovering", enabled=progress):
+        trials = run(source, task, values, who, seed)
+        solutions = [search.solve(design, task, trials, threads) for design in designs]
+        recovered.append(
+            summaries.parameter_table(solutions[designs.index(source)], true=source.report(values))
+        )
+        fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
+        won = {name: summaries.winners(fits, name) for name in ("aic", "bic")}
+        confusion += [
+            {"simulated": source.model.name, "fitted": model.name}
+            | {f"share_{name}": (best == model.name).mean() for name, best in won.items()}
+            for model in models
+        ]
+    result = RecoveryResult(pd.concat(recovered, ignore_index=True), pd.DataFrame(confusion), settings)
+    if out is not None:
+        result.save(out, overwrite)
+    return result
+
+
+def _true_values(
+    design: Design, given: Mapping[str, Any], groups: int, subjects: int, seed: int
+) -> np.ndarray:
+    """Return the value of every term for each subject of each group."""
+    if not design.free:
+        raise InputError(f"Every parameter of {design.model.name} is fixed, so there is nothing to recover.")
+    rng = stream(seed, design.model.name, "truth")
+    values = design.values(SPREAD * rng.standard_normal((groups * subjects, len(design.free))))[0]
+    for key in sorted(given, key=lambda key: "[" in key):
+        places = [place for place in design.find(key) if design.terms[place].fixed is None]
+        for term in (design.terms[place] for place in places):
+            numbers = given[key]
+            if isinstance(numbers, tuple) and len(numbers) == 2:
+                numbers = rng.uniform(*sorted(map(term.parameter.check, numbers)), len(values))
+            elif groups > 1 and np.size(numbers) > 1:
+                if np.size(numbers) != groups:
+                    raise InputError(
+                        f"{key} has {np.size(numbers)} true values. Give one for each of {groups} groups."
+                    )
+                numbers = np.repeat(numbers, subjects)
+            assign(design, values, {term.key: numbers})
+    common = design.places[: design.n_shared]
+    values[:, common] = np.repeat(values[::subjects, common], subjects, axis=0)
+    return values
+
+
+def _agreement(table: pd.DataFrame) -> dict[str, float]:
+    table = table.dropna(subset="estimate")
+    true, estimate = table["true"], table["estimate"]
+    varies = true.nunique() > 1 and estimate.nunique() > 1
+    return {
+        "n": len(table),
+        "correlation": true.corr(estimate) if varies else np.nan,
+        "gain": true.cov(estimate) / true.var() if varies else np.nan,
+        "bias": (estimate - true).mean(),
+        "rmse": np.sqrt(((estimate - true) ** 2).mean()),
+        "coverage": true.between(table["low"], table["high"]).mean(),
+    }

@@ -1,0 +1,217 @@
+"""What a fit returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from crosslevel.abstractions import summaries
+from crosslevel.abstractions.design import Design, label
+from crosslevel.abstractions.simulation import run
+from crosslevel.abstractions.uncertainty import Solution
+from crosslevel.core.errors import InputError
+from crosslevel.core.names import unknown
+from crosslevel.core.parameters import Parameter
+from crosslevel.core.seeds import stream
+from crosslevel.core.tables import Tables
+from crosslevel.tasks.base import WHO
+from crosslevel.tasks.reading import Reading
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_DRAWS = Parameter("n", 200, 1, 100_000)
+_DRAW_COLUMNS = ["condition", "model", "parameter", "term", "replicate", "value", "pooled", "n_subjects"]
+
+
+class FitResult(Tables):
+    """Fitted models.
+
+    Attributes
+    ----------
+    parameters : DataFrame
+        ``subject, condition, model, parameter, term, estimate, low, high``, for every free term and derived
+        quantity. ``subject`` is empty for a shared value, and ``low`` and ``high`` bound a 95% interval.
+    fits : DataFrame
+        ``subject, condition, model, log_likelihood, n_trials, aic, bic, n_parameters, n_subjects,
+        chance_log_likelihood, pseudo_r2, converged``. A model that shares parameters has one row for each
+        condition, with ``subject`` empty.
+    comparison : DataFrame
+        Each model's totals, best AIC first.
+    trials : DataFrame
+        The trials as they were read.
+    task : Task
+    notes : list of str
+        What was assumed in reading, and any doubts about the fit.
+    settings : dict
+        Everything that decided the result.
+    """
+
+    saved = ("parameters", "fits", "comparison", "trials")
+
+    def __init__(self, reading: Reading, solutions: Sequence[Solution], settings: dict[str, Any]) -> None:
+        self.trials, self.task, self.inputs, self.settings = (
+            reading.trials,
+            reading.task,
+            reading.files,
+            settings,
+        )
+        self._solutions = {s.estimator.likelihood.design.model.name: s for s in solutions}
+        self.parameters = pd.concat(map(summaries.parameter_table, solutions), ignore_index=True)
+        self.fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
+        self.comparison = summaries.compare(self.fits)
+        self.notes = [*reading.notes, *(note for name in self._solutions for note in self._doubts(name))]
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Each quantity in each condition: its shared estimate and interval, or subjects' median and quartiles."""
+        keys, table = ["model", "parameter", "term", "condition"], self.parameters
+        groups = table.groupby(keys, sort=False)
+        shared, values = groups["subject"].count() == 0, groups["estimate"]
+        columns = {
+            "estimate": values.median(),
+            "low": groups["low"].first().where(shared, values.quantile(0.25)),
+            "high": groups["high"].first().where(shared, values.quantile(0.75)),
+            "range": shared.map({True: "95% interval", False: "quartiles"}),
+        }
+        return pd.DataFrame(columns).reset_index()
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        return {"Models": self.comparison, "Parameters": self.summary}
+
+    def latents(self, model: str | None = None) -> pd.DataFrame:
+        """Return the trials with each one's ``log_likelihood`` and latent variables, for one ``model`` or all.
+
+        Values and weights are those of the chosen option before learning from the trial.
+        """
+        tables = [
+            self.trials.assign(model=name, **solution.estimator.likelihood.latents(solution.z))
+            for name, solution in self._chosen(model).items()
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    def simulate(self, seed: int = 0, model: str | None = None) -> pd.DataFrame:
+        """Return the trials of each subject doing the task afresh at their estimates, for one ``model`` or all."""
+        who = self.trials.filter([*WHO, "session"]).drop_duplicates(ignore_index=True)
+        units = who.groupby(WHO, sort=False).ngroup().to_numpy()
+        tables = []
+        for name, solution in self._chosen(model).items():
+            design = solution.estimator.likelihood.design
+            values = design.values(solution.z)[0][units]
+            tables.append(
+                run(design, self.task, self._by_history(design, values), who, seed).assign(model=name)
+            )
+        return pd.concat(tables, ignore_index=True)
+
+    def draws(self, n: int = 200, seed: int = 0, exact: bool = False) -> pd.DataFrame:
+        """Return bootstrap draws of the shared estimates, resampling subjects within each condition.
+
+        Parameters
+        ----------
+        n : int
+        seed : int
+        exact : bool
+            Refit each resample. By default each is one Newton step from the estimate, which is far quicker.
+
+        Returns
+        -------
+        DataFrame
+            ``condition, model, parameter, term, replicate, value``, with the estimate itself in ``pooled``,
+            and ``n_subjects``. One replicate is the same resample for every quantity and model.
+        """
+        n, tables = _DRAWS.check(n), []
+        for name, solution in self._solutions.items():
+            likelihood = solution.estimator.likelihood
+            quantities = likelihood.design.quantities()
+            for group in solution.groups if solution.n_shared else ():
+                condition, first = likelihood.units["condition"].iloc[group[0]], group[:1]
+                picks = stream(seed, condition, "draws").integers(len(group), size=(n, len(group)))
+                z = np.tile(solution.z[first], (n, 1))
+                z[:, : solution.n_shared] = solution.resample(group, picks, exact)
+                table = quantities.assign(pooled=summaries.estimates(solution, solution.z[first], first)[0])
+                table = table.merge(pd.DataFrame({"replicate": range(n)}), how="cross")
+                table["value"] = summaries.estimates(solution, z, first).T.ravel()
+                tables.append(
+                    table[table["shared"]].assign(condition=condition, model=name, n_subjects=len(group))
+                )
+        if not tables:
+            raise InputError("Draws are of shared estimates, and this fit has none. Use pooled or shared.")
+        return pd.concat(tables, ignore_index=True)[_DRAW_COLUMNS]
+
+    def plot_parameters(self, model: str | None = None) -> Figure:
+        """Draw the estimates of `model`, by default the best by AIC, with a panel for each quantity."""
+        from crosslevel.abstractions.plots import plot_parameters
+
+        return plot_parameters(self.parameters[self.parameters["model"] == self._one(model)])
+
+    def plot_comparison(self, ax: Axes | None = None) -> Figure:
+        """Draw how far each model's AIC and BIC lie above the best."""
+        from crosslevel.abstractions.plots import plot_comparison
+
+        return plot_comparison(self.comparison, ax)
+
+    def plot(self, model: str | None = None, ax: Axes | None = None, seed: int = 0) -> Figure:
+        """Draw the observed learning curves and, dashed, those that `model` (by default the best) simulates."""
+        from crosslevel.tasks.plots import plot_curves
+
+        model = self._one(model)
+        simulated = self.task.curves(self.simulate(seed, model))
+        return plot_curves(self.task.curves(self.trials), self.task.curve_labels, ax, simulated, model)
+
+    def _one(self, model: str | None) -> str:
+        return next(iter(self._chosen(model or self.comparison["model"].iloc[0])))
+
+    def _chosen(self, model: str | None) -> dict[str, Solution]:
+        if model is not None and model not in self._solutions:
+            raise unknown("fitted model", model, self._solutions)
+        return {name: solution for name, solution in self._solutions.items() if model in (None, name)}
+
+    def _by_history(self, design: Design, values: np.ndarray) -> np.ndarray:
+        """Give all terms of a parameter that is split between sessions the value that each session has."""
+        history = self.trials.groupby(list(self.trials.filter([*WHO, "session"])), sort=False).ngroup()
+        for name, index in design.indices(self.trials).items():
+            places, terms = np.array(design.find(name)), pd.Series(index).groupby(history)
+            if (column := design.terms[places[0]].column) == "phase":
+                continue
+            if (terms.nunique() > 1).any():
+                raise InputError(
+                    f"Cannot simulate {name} split by {column}: within a session, it can only differ by phase."
+                )
+            values[:, places] = values[np.arange(len(values)), places[terms.first()]][:, None]
+        for term in design.terms:
+            fitted = {t.level for t in design.terms if t.parameter == term.parameter}
+            if term.column == "phase" and (missing := set(self.task.phases) - fitted):
+                raise InputError(
+                    f"{term.parameter.name} was not fitted in phase {min(missing)}. Set the task to skip it."
+                )
+        return values
+
+    def _doubts(self, name: str) -> list[str]:
+        fits, table = (t[t["model"] == name] for t in (self.fits, self.parameters))
+        declared = {p.name: p for p in self._solutions[name].estimator.likelihood.design.model.parameters}
+        notes = []
+        if failed := (~fits["converged"]).sum():
+            notes.append(
+                f"{name}: {failed} of {len(fits)} fits did not converge. Try more starts, or fix a parameter."
+            )
+        if poor := (fits["aic"] >= -2 * fits["chance_log_likelihood"]).sum():
+            notes.append(
+                f"{name}: {poor} of {len(fits)} fits are no better than chance by AIC, so their estimates mean little."
+            )
+        for (parameter, term), values in table.groupby(["parameter", "term"], sort=False)["estimate"]:
+            start = f"{name}: {label(str(parameter), str(term))}"
+            if empty := values.isna().sum():
+                notes.append(
+                    f"{start} is left empty in {empty} of {len(values)} fits, where no trial bears on it."
+                )
+            p = declared.get(str(parameter))
+            if p and (edge := (np.minimum(values - p.low, p.high - values) < p.margin / 100).sum()):
+                remedy = "Use method map, or pool" if self.settings["method"] == "ml" else "Fix it, or pool"
+                notes.append(
+                    f"{start} is at a bound in {edge} of {len(values)} fits, where its interval is rough. {remedy} subjects."
+                )
+        return notes

@@ -1,0 +1,89 @@
+"""The tidy tables of a fit: parameters, fits and the comparison of models."""
+
+import numpy as np
+import pandas as pd
+
+from crosslevel.abstractions.uncertainty import Solution
+
+
+def estimates(solution: Solution, z: np.ndarray, units: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Return the reported quantities at `z`, with NaN for those on which the units' data do not bear."""
+    design = solution.estimator.likelihood.design
+    return design.report(design.values(np.where(solution.informed[units], z, np.nan))[0])
+
+
+def by_unit(solution: Solution, **columns: np.ndarray) -> pd.DataFrame:
+    """Return arrays of shape (units, quantities) as a table, in which a shared quantity has no subject."""
+    likelihood = solution.estimator.likelihood
+    table = likelihood.units[["subject", "condition"]].astype({"subject": object})
+    table = table.assign(model=likelihood.design.model.name).merge(
+        likelihood.design.quantities(), how="cross"
+    )
+    table = table.assign(**{name: array.ravel() for name, array in columns.items()})
+    table = table[~(table["shared"] & table.duplicated(["condition", "parameter", "term"]))]
+    table = table.assign(subject=table["subject"].where(~table["shared"], None))
+    return table.drop(columns=["shared", "margin"]).reset_index(drop=True)
+
+
+def parameter_table(solution: Solution, **more: np.ndarray) -> pd.DataFrame:
+    """Return ``subject, condition, model, parameter, term, estimate, low, high``."""
+    estimate = estimates(solution, solution.z)
+    low, high = np.where(np.isnan(estimate), np.nan, solution.intervals())
+    return by_unit(solution, **more, estimate=estimate, low=low, high=high)
+
+
+def fit_table(solution: Solution) -> pd.DataFrame:
+    """Return a row for each subject or, if parameters are shared, for each condition."""
+    likelihood, s = solution.estimator.likelihood, solution.n_shared
+    table = likelihood.units.assign(
+        log_likelihood=-solution.cost,
+        n_parameters=solution.informed[:, s:].sum(axis=1),
+        n_subjects=1,
+        converged=solution.converged,
+    )
+    if s:
+        table = table.assign(common=solution.informed[:, :s].sum(axis=1))
+        table = _joined(table.drop(columns="subject"))
+    return _criteria(table.astype({"subject": object}).assign(model=likelihood.design.model.name))
+
+
+def _joined(table: pd.DataFrame) -> pd.DataFrame:
+    """Add up the fits of each condition, counting the `common` parameters once."""
+    groups = table.groupby("condition", sort=False)
+    sums = groups.sum(min_count=1).assign(converged=groups["converged"].all(), subject=None)
+    return sums.assign(n_parameters=sums["n_parameters"] + groups["common"].first()).reset_index()
+
+
+def _criteria(table: pd.DataFrame) -> pd.DataFrame:
+    deviance, count = -2 * table["log_likelihood"], table["n_parameters"]
+    table = table.assign(
+        aic=deviance + 2 * count,
+        bic=deviance + count * np.log(table["n_trials"].clip(lower=1)),
+        pseudo_r2=1 - table["log_likelihood"] / table["chance_log_likelihood"],
+    )
+    names = "subject condition model log_likelihood n_trials aic bic n_parameters n_subjects"
+    return table[[*names.split(), "chance_log_likelihood", "pseudo_r2", "converged"]]
+
+
+def compare(fits: pd.DataFrame) -> pd.DataFrame:
+    """Return each model's totals, lowest AIC first, and the number of fits in which it has the lowest."""
+    totals = ["log_likelihood", "n_trials", "n_parameters", "aic", "bic", "chance_log_likelihood"]
+    table = fits.groupby("model", sort=False)[totals].sum(min_count=1)
+    chance = table.pop("chance_log_likelihood")
+    table = table.assign(
+        delta_aic=table["aic"] - table["aic"].min(),
+        delta_bic=table["bic"] - table["bic"].min(),
+        pseudo_r2=1 - table["log_likelihood"] / chance,
+    )
+    for criterion in ("aic", "bic"):
+        table[f"best_by_{criterion}"] = (
+            winners(fits, criterion).value_counts().reindex(table.index, fill_value=0)
+        )
+    return table.sort_values("aic", kind="stable").reset_index()
+
+
+def winners(fits: pd.DataFrame, criterion: str) -> pd.Series:
+    """Return the best model for each subject or, if any model shares parameters, for each condition."""
+    keys = ["condition"] if fits["subject"].isna().any() else ["subject", "condition"]
+    totals = fits[fits["n_trials"] > 0].groupby([*keys, "model"], sort=False)[criterion].sum()
+    return totals.unstack("model").idxmin(axis=1)

@@ -1,0 +1,118 @@
+"""Checks that hold for any task's trials as they are read: labels, response times and the order of learning."""
+
+import numpy as np
+import pandas as pd
+
+from crosslevel.tasks.base import WHO, Task, histories
+from crosslevel.tasks.columns import refuse
+
+TYPICAL_RT = (0.02, 30.0)
+"""The range, in seconds, outside which a subject's median response time must be in another unit."""
+
+
+def one_spelling(labels: pd.Series, notes: list[str]) -> pd.Series:
+    """Give labels that differ only in letter case or spacing their first spelling."""
+    first: dict[str, str] = {}
+    texts = [label for label in labels.unique() if isinstance(label, str)]
+    spelling = {label: first.setdefault(" ".join(label.casefold().split()), label) for label in texts}
+    changed = {label: kept for label, kept in spelling.items() if label != kept}
+    notes += [f"Took {labels.name} {label!r} to be {kept!r}." for label, kept in list(changed.items())[:5]]
+    return labels.replace(changed) if changed else labels
+
+
+def response_times(trials: pd.DataFrame, notes: list[str]) -> pd.Series:
+    """Return response times in seconds, refusing codes for a miss and times in another unit."""
+    seconds = pd.Series(np.nan, trials.index)
+    for role, unit, other in (("rt_ms", 1000, "rt"), ("rt", 1, "rt_ms")):
+        if role not in trials:
+            continue
+        table = trials[WHO].assign(time=trials[role])
+        refuse(
+            table,
+            table["time"] <= 0,
+            f"{{time:g}} is not a response time. If it marks a missed trial, add --recode {role}:{{time:g}}=",
+        )
+        table["median"] = table.groupby(WHO, sort=False)["time"].transform("median")
+        table["longest"] = table["time"] / unit
+        refuse(
+            table,
+            table["median"].notna() & ~(table["median"] / unit).between(*TYPICAL_RT),
+            f"subject {{subject}} has a median response time of {{median:g}}, which cannot be in "
+            f"{'seconds' if unit == 1 else 'milliseconds'}. If the unit is wrong, use --column {other}=HEADER.",
+        )
+        seconds = (table["time"] / unit).where(table["time"].notna(), seconds.to_numpy())
+    if slow := (seconds > TYPICAL_RT[1]).sum():
+        notes.append(
+            f"{slow:,} response times are over {TYPICAL_RT[1]:g} s. If they are codes, use --recode."
+        )
+    return seconds
+
+
+def check_histories(trials: pd.DataFrame, task: Task, notes: list[str]) -> pd.DataFrame:
+    """Refuse learning histories that are interleaved or out of order, and number the trials of each."""
+    if "choice" in trials and task.options:
+        missed = trials["choice"].isna()
+        alone = histories(trials)["subject"].transform("size") == 1
+        refuse(
+            trials,
+            missed & alone,
+            "{subject!r} has one row and no choice, so it is not a subject. Remove the row.",
+        )
+        for name in trials.columns.intersection(["reward", "rt"]):
+            if stray := (missed & trials[name].notna()).sum():
+                notes.append(f"Ignored {name} on {stray:,} trials without a choice.")
+                trials[name] = trials[name].where(~missed)
+    if task.learning:
+        _check_unbroken(trials)
+    if "trial" in trials and not _rises(trials).all():
+        if task.learning:
+            _check_counted(trials, task, notes)
+    elif "trial" in trials and (trials["trial"] % 1 == 0).all() and (trials["trial"].abs() < 2**53).all():
+        return trials.astype({"trial": int})
+    return trials.assign(trial=histories(trials).cumcount() + 1)
+
+
+def _check_unbroken(trials: pd.DataFrame) -> None:
+    for name in trials.columns.intersection(["condition", "session"]):
+        within = [trials[key] for key in ("subject", "condition", "session") if key in trials and key != name]
+        code = pd.Series(pd.factorize(trials[name])[0], trials.index)
+        changed = code != code.groupby(within, sort=False).shift()
+        refuse(
+            trials,
+            changed & (histories(trials).cumcount() > 0),
+            f"subject {{subject}} returns to {name} {{{name}}} after another, but each {name} is taken as a "
+            f"separate history of learning. If the column is a type of trial, give it its role with --column, or "
+            f"leave it out with --column {name}= (and --split can still use it). Otherwise sort the rows by {name}.",
+        )
+
+
+def _rises(trials: pd.DataFrame, *within: str) -> pd.Series:
+    return ~(histories(trials, *within)["trial"].diff() <= 0)
+
+
+def _check_counted(trials: pd.DataFrame, task: Task, notes: list[str]) -> None:
+    """Accept trial numbers that restart only within the task's phases, blocks or pairs."""
+    counters = [name for name in task.counters if name in trials]
+    for within in [*([name] for name in counters), counters]:
+        if (rises := _rises(trials, *within)).all():
+            notes.append(
+                f"Trials are numbered within {' and '.join(within)}. Learning runs on in the order of the rows."
+            )
+            return
+    refuse(
+        trials,
+        ~rises,
+        "subject {subject}'s trial number falls back to {trial:g}. Rows must be in the order of the trials: sort "
+        "them and remove repeats. If learning starts again here, name the column that says so with --column "
+        "session=HEADER or condition=HEADER. To trust the order of the rows, use --column trial=",
+    )
+
+
+def describe(trials: pd.DataFrame) -> str:
+    """Return a sentence on how much was read."""
+    counts = {name: trials[name].nunique() for name in WHO} | {"trial": len(trials)}
+    subjects, conditions, rows = (f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
+    missed = int(trials["choice"].isna().sum()) if "choice" in trials else 0
+    return f"Read {rows} of {subjects} in {conditions}" + (
+        f"; {missed:,} have no choice." if 0 < missed < len(trials) else "."
+    )

@@ -1,0 +1,106 @@
+"""Turning a text file into a table of text cells, wherever its header stands and whatever separates them."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+
+from crosslevel.core.errors import InputError
+from crosslevel.tasks.columns import header_key
+
+MAX_BYTES = 256 * 2**20
+MAX_COLUMNS = 2000
+HEADER_WITHIN = 100  # rows
+_SEPARATORS = ",;\t| "
+_SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_cells(path: Path, expected: Collection[str]) -> pd.DataFrame:
+    """Return a file's cells as text, indexed by line number. Empty rows and unnamed columns are left out.
+
+    Parameters
+    ----------
+    path : Path
+    expected : collection of str
+        Headers that the file may have, as from `header_key`. The row that holds most of them is the header.
+    """
+    text = _text(path)
+    try:
+        _, _, skipped, separator = max(_candidates(text[: 2**20], expected), key=lambda found: found[:3])
+        reader = _reader(text, separator, strict=True)
+        header = [cell.strip() for cell in next(islice(reader, -skipped, None))]
+        while header and not header[-1]:
+            header.pop()
+        if len(header) > MAX_COLUMNS:
+            raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. It needs a row for each trial.")
+        rows = _rows(reader, header, path)
+    except csv.Error as error:
+        raise InputError(
+            f"{path} is not a valid table ({error}). Look for an unmatched quotation mark."
+        ) from None
+    if not rows:
+        raise InputError(
+            f"{path} has no trials below its header. It needs a header and a row for each trial."
+        )
+    cells = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
+    return cells.loc[:, cells.columns != ""]
+
+
+def _text(path: Path) -> str:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {reason}. Give the path of a CSV file of trials.") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} holds over {MAX_BYTES >> 20} MB, the limit. Split it by subject.")
+    if data.startswith(_SPREADSHEETS):
+        raise InputError(f"{path} is a workbook or an archive. Save the sheet of trials as CSV.")
+    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path} is not text. Save the trials as CSV, in UTF-8.")
+    if not str(text).strip():
+        raise InputError(f"{path} is empty. It needs a header and a row for each trial.")
+    return str(text)
+
+
+def _reader(text: str, separator: str, strict: bool = False) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _candidates(text: str, expected: Collection[str]) -> Iterator[tuple[int, int, int, str]]:
+    """Yield, for each separator and early row, how much it looks like the header."""
+    for separator in _SEPARATORS:
+        for number, row in enumerate(islice(_reader(text, separator), HEADER_WITHIN)):
+            keys = {header_key(cell) for cell in row[:MAX_COLUMNS]}
+            # Spaces also separate the words of a title or a header, so they count only where nothing else does.
+            if separator != " " or not any(other in cell for cell in row for other in _SEPARATORS[:-1]):
+                yield len(keys.intersection(expected)), len(keys) > 1, -number, separator
+
+
+def _rows(reader: Any, header: list[str], path: Path) -> dict[int, list[str]]:
+    rows, width = {}, len(header)
+    for row in reader:
+        if len(row) > width and "".join(row[width:]).strip():
+            raise InputError(
+                f"{path}, line {reader.line_num}: there are more cells than the {width} headers. Name every "
+                "column, and put quotes around a cell that holds the separator, such as a decimal comma."
+            )
+        if not "".join(row).strip() or (
+            row[0].strip() == header[0] and [c.strip() for c in row[:width]] == header
+        ):
+            continue
+        if len(row) == 1 < width:
+            raise InputError(
+                f"{path}, line {reader.line_num}: {row[0][:40]!r} is not a row of the table. Remove it."
+            )
+        rows[reader.line_num] = row if len(row) == width else [*row, *[""] * width][:width]
+    return rows
