@@ -155,12 +155,11 @@ class FitResult(Tables):
         return plot_comparison(self.comparison, ax)
 
     def plot(self, model: str | None = None, ax: Axes | None = None, seed: int = 0) -> Figure:
-        """Draw the observed learning curves and, dashed, those that `model` (by default the best) simulates."""
-        from crosslevel.tasks.plots import plot_curves
+        """Draw the learning curves and, dashed, those that `model` (by default the best) simulates."""
+        from crosslevel.abstractions.plots import plot_prediction
 
         model = self._one(model)
-        simulated = self.task.curves(self.simulate(seed, model))
-        return plot_curves(self.task.curves(self.trials), self.task.curve_labels, ax, simulated, model)
+        return plot_prediction(self.task, self.trials, self.simulate(seed, model), model, ax)
 
     def _one(self, model: str | None) -> str:
         return next(iter(self._chosen(model or self.comparison["model"].iloc[0])))

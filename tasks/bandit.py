@@ -17,7 +17,7 @@ from crosslevel.tasks.protocol import Agent, Display
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_ARMS = 12
+MOST_ARMS, MOST_TRIALS = 12, 10_000
 SCHEDULES = {"plain": (0.8, 0.2), "rich": (0.8, 0.7), "lean": (0.3, 0.2), "reversing": (0.8, 0.2)}
 PHASES = ("baseline", "main", "washout")
 
@@ -40,10 +40,12 @@ class Bandit(ChoiceTask):
         ),
         Parameter("p_best", 0.8, 0, 1, "", "reward probability of the best arm; by default the schedule's"),
         Parameter("p_other", 0.2, 0, 1, "", "reward probability of the others; by default the schedule's"),
-        Parameter("trials", 160, 1, 10_000, "", "trials in phase main"),
-        Parameter("baseline", 0, 0, 10_000, "", "trials in phase baseline, before main"),
-        Parameter("washout", 0, 0, 10_000, "", "trials in phase washout, after main"),
-        Parameter("reverse_every", 40, 1, 10_000, "", "trials between changes of the best arm, if reversing"),
+        Parameter("trials", 160, 1, MOST_TRIALS, "", "trials in phase main"),
+        Parameter("baseline", 0, 0, MOST_TRIALS, "", "trials in phase baseline, before main"),
+        Parameter("washout", 0, 0, MOST_TRIALS, "", "trials in phase washout, after main"),
+        Parameter(
+            "reverse_every", 40, 1, MOST_TRIALS, "", "trials between changes of the best arm, if reversing"
+        ),
         *TIMING,
     )
     option_columns = ("best", "choice")
@@ -132,10 +134,14 @@ class Bandit(ChoiceTask):
         return {"accuracy": (x, _chose(trials, trials["best"]))}
 
     def matching(self, trials: pd.DataFrame) -> Task:
-        if "arms" in self.given:
-            return self
-        arms = max(int(self._highest(trials).max()), 2)
-        return self if arms == len(self.options) else get_task(self, arms=arms)
+        phases = trials.assign(phase=trials.get("phase", "main"))
+        lengths = histories(phases, "phase").size().groupby("phase").max().clip(upper=MOST_TRIALS)
+        found = {"trials" if phase == "main" else phase: int(length) for phase, length in lengths.items()}
+        found["arms"] = max(int(self._highest(trials).max()), 2)
+        changes = {
+            name: n for name, n in found.items() if name not in self.given and n != self.settings[name]
+        }
+        return get_task(self, **changes)
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         arms = len(self.options)

@@ -5,6 +5,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -33,13 +34,14 @@ def read_cells(path: Path, expected: Collection[str]) -> pd.DataFrame:
     """
     text = _text(path)
     try:
-        _, _, skipped, separator = max(_candidates(text[: 2**20], expected), key=lambda found: found[:3])
+        found = _candidates(text[: 2**20], expected)
+        _, skipped, separator = max(found, key=lambda candidate: candidate[0], default=((), 0, ","))
         reader = _reader(text, separator, strict=True)
-        header = [cell.strip() for cell in next(islice(reader, -skipped, None))]
+        header = [cell.strip() for cell in next(islice(reader, skipped, None), [])]
         while header and not header[-1]:
             header.pop()
-        if len(header) > MAX_COLUMNS:
-            raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. It needs a row for each trial.")
+        if not 0 < len(header) <= MAX_COLUMNS:
+            raise InputError(f"{path} needs a header of 1 to {MAX_COLUMNS:,} columns, then a row a trial.")
         rows = _rows(reader, header, path)
     except csv.Error as error:
         raise InputError(
@@ -73,17 +75,20 @@ def _text(path: Path) -> str:
 
 
 def _reader(text: str, separator: str, strict: bool = False) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _candidates(text: str, expected: Collection[str]) -> Iterator[tuple[int, int, int, str]]:
-    """Yield, for each separator and early row, how much it looks like the header."""
+def _candidates(text: str, expected: Collection[str]) -> Iterator[tuple[tuple, int, str]]:
+    """Yield, for each separator and early row, how much it looks like the header, then the row's number."""
     for separator in _SEPARATORS:
-        for number, row in enumerate(islice(_reader(text, separator), HEADER_WITHIN)):
-            keys = {header_key(cell) for cell in row[:MAX_COLUMNS]}
-            # Spaces also separate the words of a title or a header, so they count only where nothing else does.
-            if separator != " " or not any(other in cell for cell in row for other in _SEPARATORS[:-1]):
-                yield len(keys.intersection(expected)), len(keys) > 1, -number, separator
+        with suppress(csv.Error):  # under the wrong separator, quotation marks may not pair up
+            for number, row in enumerate(islice(_reader(text, separator), HEADER_WITHIN)):
+                keys, spaced = {header_key(cell) for cell in row[:MAX_COLUMNS]}, separator == " "
+                # Spaces also separate words, so they count only in a row with no other separator.
+                if not (spaced and set("".join(row)) & set(_SEPARATORS[:-1])):
+                    known = len(keys.intersection(expected))
+                    yield (known, len(keys - {""}) > 1, not spaced, -number), number, separator
 
 
 def _rows(reader: Any, header: list[str], path: Path) -> dict[int, list[str]]:

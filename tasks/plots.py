@@ -6,40 +6,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.core.plotting import GREY, axes, colours, literal
+from crosslevel.core.plotting import axes, colours, literal
 
 
-def plot_curves(
-    curves: pd.DataFrame,
-    labels: tuple[str, str],
-    ax: Any = None,
-    overlay: pd.DataFrame | None = None,
-    name: str = "model",
-) -> Any:
+def plot_curves(curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, overlay: bool = False) -> Any:
     """Draw the mean of `Task.curves` over subjects, with standard errors, and return the figure.
 
     Several conditions differ in colour and their curves in marker; the curves of one condition differ in
-    colour. The same curves in `overlay` are dashed, and go by `name` in the legend.
+    colour. An `overlay` is dashed and has no error band or legend.
     """
     ax = axes(ax)
     by = "condition" if curves["condition"].nunique() > 1 else "curve"
     palette = dict(zip(curves[by].unique(), colours(curves[by].nunique()), strict=True))
     markers = dict(zip(curves["curve"].unique(), cycle("os^Dv")))
-    for (condition, curve), rows in curves.groupby(["condition", "curve"], sort=False):
-        stats = rows.groupby("x")["value"].agg(["mean", "sem"])
+    for (condition, name), curve in curves.groupby(["condition", "curve"], sort=False):
+        stats = curve.groupby("x")["value"].agg(["mean", "sem"])
         x, mean, error = stats.index, stats["mean"], stats["sem"].fillna(0)
-        colour = palette[condition if by == "condition" else curve]
-        label = f"{condition}: {curve}" if by == "condition" else curve
-        ax.plot(x, mean, color=colour, marker=markers[curve], markersize=3, label=literal(label))
+        colour = palette[condition if by == "condition" else name]
+        if overlay:
+            ax.plot(x, mean, "--", color=colour)
+            continue
+        label = f"{condition}: {name}" if by == "condition" else name
+        ax.plot(x, mean, color=colour, marker=markers[name], markersize=3, label=literal(label))
         ax.fill_between(x, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
-        if overlay is not None:
-            twin = overlay[(overlay["condition"] == condition) & (overlay["curve"] == curve)]
-            ax.plot(twin[twin["x"] <= x.max()].groupby("x")["value"].mean(), "--", color=colour)
-    if overlay is not None:
-        ax.plot([], [], "--", color=GREY, label=literal(name))
     ax.set(xlabel=labels[0], ylabel=labels[1])
-    if (entries := len(ax.get_legend_handles_labels()[0])) > 1:
-        ax.legend(frameon=False, fontsize="small", ncols=1 + entries // 7)
+    if not overlay and len(ax.lines) > 1:
+        ax.legend(frameon=False, fontsize="small", ncols=1 + len(ax.lines) // 7)
     return ax.figure
 
 

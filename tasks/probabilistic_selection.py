@@ -11,7 +11,7 @@ import numpy as np
 
 from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.base import Row, histories
+from crosslevel.tasks.base import Row, Task, get_task, histories
 from crosslevel.tasks.choice import REWARD, RT, TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, binary, one_of, refuse
 from crosslevel.tasks.protocol import NONE, Agent, Display
@@ -162,6 +162,10 @@ class ProbabilisticSelection(ChoiceTask):
         x = (histories(trials, "phase", "pair").cumcount() // 10 + 1) * 10
         correct = trials["correct"].where(trials["phase"] == "train")
         return {pair: (x, correct.where(trials["pair"] == pair)) for pair in PAIRS}
+
+    def matching(self, trials: pd.DataFrame) -> Task:
+        tested = "phase" in trials and (trials["phase"] == "test").any()
+        return self if tested or "test_repeats" in self.given else get_task(self, test_repeats=0)
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         if not {"left", "right"} <= set(trials) and "pair" in trials:
