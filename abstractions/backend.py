@@ -17,7 +17,7 @@ def load_jax() -> Any:
     """Import JAX, and give it a compilation cache unless the user has set one."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     return jax
@@ -35,7 +35,7 @@ jnp: Any = _LazyNumpy()
 
 
 def batched(function: Callable) -> Callable:
-    """Compile a function of one subject for a batch, with NumPy results. The user's precision is untouched."""
+    """Compile a function of one subject for a batch, with NumPy results, in float64 for that call."""
     jax = load_jax()
     compiled = jax.jit(jax.vmap(function))
 

@@ -1,4 +1,4 @@
-"""Which numbers a fit estimates: each parameter's terms, and whether each is fixed, shared or a subject's own."""
+"""Which numbers a fit estimates: each parameter's terms, which are fixed, shared or a subject's own."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -164,7 +164,7 @@ class Design:
         return found
 
     def values(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return every term's value, given the free ones on the unbounded scale, and the free ones' slopes."""
+        """Return every term's value, given the free ones on the unbounded scale, and their slopes."""
         fixed = [np.nan if term.fixed is None else term.fixed for term in self.terms]
         values, slopes = np.tile(np.array(fixed, float), (*z.shape[:-1], 1)), np.empty_like(z)
         for i, (term, place) in enumerate(zip(self.free, self.places, strict=True)):

@@ -44,7 +44,7 @@ class Likelihood:
         if counts.max() > MAX_TRIALS or counts.max() * len(counts) > MAX_CELLS:
             raise InputError(
                 f"{len(counts):,} subjects with up to {counts.max():,} trials are too many: the limits are "
-                f"{MAX_TRIALS:,} trials each and {MAX_CELLS:,} in all. Check the subject column, or use --keep."
+                f"{MAX_TRIALS:,} trials each and {MAX_CELLS:,} in all. Check the subjects, or use --keep."
             )
         shape = len(counts), _padded_length(int(counts.max()))
 

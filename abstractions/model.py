@@ -167,7 +167,7 @@ class Model:
             tasks = [name for name in TASKS if isinstance(get_task(name), self.task_type)]
             models = [name for name in MODELS if isinstance(task, get_model(name).task_type)]
             raise InputError(
-                f"The model {self.name} cannot do {task.name}. It can do: {', '.join(tasks) or 'no bundled task'}. "
+                f"{self.name} cannot do {task.name}. It can do: {', '.join(tasks) or 'no bundled task'}. "
                 f"Models for {task.name}: {', '.join(models) or 'none is bundled'}."
             )
 
@@ -176,7 +176,7 @@ def get_model(model: str | Model | type[Model]) -> Model:
     """Return a model, given a bundled name, ``module:name``, a subclass of `Model` or an instance."""
     found = load("model", model, MODELS) if isinstance(model, str) else model
     if isinstance(found, type) and issubclass(found, Model):
-        found = _instance(found)
+        found = _instance(found)  # type: ignore[arg-type]
     if not isinstance(found, Model):
         raise InputError(
             f"{model!r} is not a model. Write yours as a subclass of crosslevel.abstractions.ChoiceModel."

@@ -61,7 +61,7 @@ def minimise(objective: Objective, start: np.ndarray, scale: np.ndarray | float 
 
 
 def best_of(objective: Objective, starts: np.ndarray, scale: np.ndarray | float = 1.0) -> Minimum:
-    """Minimise each problem from several `starts`, shape (problems, starts, dimensions), and keep the best."""
+    """Minimise each problem from its `starts`, shape (problems, starts, dimensions), and keep the best."""
     count, tries, size = starts.shape
     scale = np.repeat(np.broadcast_to(scale, count), tries)
     found = minimise(lambda rows, x: objective(rows // tries, x), starts.reshape(count * tries, size), scale)

@@ -12,7 +12,7 @@ from crosslevel.tasks.plots import plot_curves
 
 
 def plot_parameters(parameters: pd.DataFrame) -> Figure:
-    """Draw one model's estimates by condition: shared ones with their intervals, subjects' with their median."""
+    """Draw one model's estimates by condition: shared ones with intervals, subjects' with their median."""
     quantities = parameters.groupby(["parameter", "term"], sort=False)
     figure, grid = panels(len(quantities))
     for ax, (key, table) in zip(grid, quantities, strict=True):

@@ -57,10 +57,9 @@ class RecoveryResult(Tables):
         ]
         self.summary = self.recovery_summary = pd.DataFrame(rows)
         self.notes = [
-            f"{row['model']}: {label(row['parameter'], row['term'])} is poorly recovered "
-            f"(r = {row['correlation']:.2f}). Use more trials, fix a parameter or pool subjects."
-            for row in rows
-            if row["correlation"] < GOOD_CORRELATION
+            f"{row.model}: {label(row.parameter, row.term)} is poorly recovered "
+            f"(r = {row.correlation:.2f}). Use more trials, fix a parameter or pool subjects."
+            for row in self.summary[self.summary["correlation"] < GOOD_CORRELATION].itertuples()
         ]
 
     def shown(self) -> dict[str, pd.DataFrame]:
@@ -162,7 +161,8 @@ def _true_values(
         for term in (design.terms[place] for place in places):
             numbers = given[key]
             if isinstance(numbers, tuple) and len(numbers) == 2:
-                numbers = rng.uniform(*sorted(map(term.parameter.check, numbers)), len(values))
+                low, high = sorted(map(term.parameter.check, numbers))
+                numbers = rng.uniform(low, high, len(values))
             elif groups > 1 and np.size(numbers) > 1:
                 if np.size(numbers) != groups:
                     raise InputError(

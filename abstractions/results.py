@@ -68,7 +68,7 @@ class FitResult(Tables):
 
     @property
     def summary(self) -> pd.DataFrame:
-        """Each quantity in each condition: its shared estimate and interval, or subjects' median and quartiles."""
+        """Each quantity by condition: its shared estimate and interval, or the median and quartiles."""
         keys, table = ["model", "parameter", "term", "condition"], self.parameters
         groups = table.groupby(keys, sort=False)
         shared, values = groups["subject"].count() == 0, groups["estimate"]
@@ -84,7 +84,7 @@ class FitResult(Tables):
         return {"Models": self.comparison, "Parameters": self.summary}
 
     def latents(self, model: str | None = None) -> pd.DataFrame:
-        """Return the trials with each one's ``log_likelihood`` and latent variables, for one ``model`` or all.
+        """Return the trials with their ``log_likelihood`` and latent variables, for one ``model`` or all.
 
         Values and weights are those of the chosen option before learning from the trial.
         """
@@ -95,7 +95,7 @@ class FitResult(Tables):
         return pd.concat(tables, ignore_index=True)
 
     def simulate(self, seed: int = 0, model: str | None = None) -> pd.DataFrame:
-        """Return the trials of each subject doing the task afresh at their estimates, for one ``model`` or all."""
+        """Return fresh trials of each subject, simulated at their estimates, for one ``model`` or all."""
         who = self.trials.filter([*WHO, "session"]).drop_duplicates(ignore_index=True)
         units = who.groupby(WHO, sort=False).ngroup().to_numpy()
         tables = []
@@ -178,7 +178,7 @@ class FitResult(Tables):
                 continue
             if (terms.nunique() > 1).any():
                 raise InputError(
-                    f"Cannot simulate {name} split by {column}: within a session, it can only differ by phase."
+                    f"Cannot simulate {name} split by {column}: within a session, only phase can."
                 )
             values[:, places] = values[np.arange(len(values)), places[terms.first()]][:, None]
         for term in design.terms:
@@ -199,7 +199,8 @@ class FitResult(Tables):
             )
         if poor := (fits["aic"] >= -2 * fits["chance_log_likelihood"]).sum():
             notes.append(
-                f"{name}: {poor} of {len(fits)} fits are no better than chance by AIC, so their estimates mean little."
+                f"{name}: {poor} of {len(fits)} fits are no better than chance by AIC, so their "
+                "estimates mean little."
             )
         for (parameter, term), values in table.groupby(["parameter", "term"], sort=False)["estimate"]:
             start = f"{name}: {label(str(parameter), str(term))}"
@@ -211,6 +212,7 @@ class FitResult(Tables):
             if p and (edge := (np.minimum(values - p.low, p.high - values) < p.margin / 100).sum()):
                 remedy = "Use method map, or pool" if self.settings["method"] == "ml" else "Fix it, or pool"
                 notes.append(
-                    f"{start} is at a bound in {edge} of {len(values)} fits, where its interval is rough. {remedy} subjects."
+                    f"{start} is at a bound in {edge} of {len(values)} fits, where its interval is "
+                    f"rough. {remedy} subjects."
                 )
         return notes

@@ -22,7 +22,7 @@ _BATCH = 16 * LANES
 
 
 class Subjects:
-    """A batch of copies of one model, with their parameters and what they have learned. Agents act through it."""
+    """Copies of one model, with their parameters and what they have learned. Agents act through it."""
 
     def __init__(self, design: Design, task: Task, values: np.ndarray) -> None:
         self.model, self._count = design.model, len(values)
@@ -76,7 +76,7 @@ def _method(model: Model, name: str, size: Hashable) -> Callable:
 
 
 def run(design: Design, task: Task, values: np.ndarray, who: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Return the trials of subjects whose labels are the rows of `who`, and whose terms the rows of `values`."""
+    """Return the trials of subjects with the labels in `who` and the terms in `values`, a row each."""
     tables = []
     for first in range(0, len(who), _BATCH):
         labels = who.iloc[first : first + _BATCH]

@@ -1,4 +1,4 @@
-"""How far estimates could be wrong: curvature for a subject's own, variation between subjects for shared ones."""
+"""Intervals: from curvature for a subject's own terms, and from variation between subjects if shared."""
 
 import functools
 from dataclasses import dataclass
@@ -108,7 +108,7 @@ class Solution:
         return scores - scores.mean(axis=0)
 
     def _curvatures(self, group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return own terms' inverse Hessians, how they follow the shared, and the profile's inverse Hessian."""
+        """Return own terms' inverse Hessians, how they follow the shared ones, and the profile's inverse."""
         hessian, s = self.hessian[group], self.n_shared
         own = self._inverse(hessian[:, s:, s:])
         follow = -own @ hessian[:, s:, :s]

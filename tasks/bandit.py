@@ -25,7 +25,7 @@ _arm = one_of({arm: str(arm) for arm in range(1, MOST_ARMS + 1)})
 
 
 class Bandit(ChoiceTask):
-    """Choose among arms 1, 2, ..., each always on its own channel. Which is best is drawn for each subject."""
+    """Choose among arms 1, 2, ..., each on its own channel. Which is best is drawn for each subject."""
 
     name = "bandit"
     summary = "Find the best of 2 to 12 arms, under a plain, rich, lean or reversing schedule"

@@ -1,4 +1,4 @@
-"""Checks that hold for any task's trials as they are read: labels, response times and the order of learning."""
+"""Checks of any task's trials as they are read: labels, response times and the order of learning."""
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ def response_times(trials: pd.DataFrame, notes: list[str]) -> pd.Series:
             table,
             table["median"].notna() & ~(table["median"] / unit).between(*TYPICAL_RT),
             f"subject {{subject}} has a median response time of {{median:g}}, which cannot be in "
-            f"{'seconds' if unit == 1 else 'milliseconds'}. If the unit is wrong, use --column {other}=HEADER.",
+            f"{'seconds' if unit == 1 else 'milliseconds'}. For the other unit, use --column {other}=HEADER.",
         )
         seconds = (table["time"] / unit).where(table["time"].notna(), seconds.to_numpy())
     if slow := (seconds > TYPICAL_RT[1]).sum():
@@ -81,8 +81,9 @@ def _check_unbroken(trials: pd.DataFrame) -> None:
             trials,
             changed & (histories(trials).cumcount() > 0),
             f"subject {{subject}} returns to {name} {{{name}}} after another, but each {name} is taken as a "
-            f"separate history of learning. If the column is a type of trial, give it its role with --column, or "
-            f"leave it out with --column {name}= (and --split can still use it). Otherwise sort the rows by {name}.",
+            f"separate history of learning. If the column is a type of trial, give it its role with "
+            f"--column, or turn this role off with --column {name}= (--split can still use it). Otherwise "
+            f"sort the rows by {name}.",
         )
 
 
@@ -95,16 +96,14 @@ def _check_counted(trials: pd.DataFrame, task: Task, notes: list[str]) -> None:
     counters = [name for name in task.counters if name in trials]
     for within in [*([name] for name in counters), counters]:
         if (rises := _rises(trials, *within)).all():
-            notes.append(
-                f"Trials are numbered within {' and '.join(within)}. Learning runs on in the order of the rows."
-            )
+            notes.append(f"Trials are numbered within {' and '.join(within)}. Learning runs on, row by row.")
             return
     refuse(
         trials,
         ~rises,
-        "subject {subject}'s trial number falls back to {trial:g}. Rows must be in the order of the trials: sort "
-        "them and remove repeats. If learning starts again here, name the column that says so with --column "
-        "session=HEADER or condition=HEADER. To trust the order of the rows, use --column trial=",
+        "subject {subject}'s trial number falls back to {trial:g}. Rows must be in the order of the trials: "
+        "sort them and remove repeats. If learning starts again here, name the column that says so with "
+        "--column session=HEADER or condition=HEADER. To trust the order of the rows, use --column trial=",
     )
 
 

@@ -19,7 +19,7 @@ def number(cell: str) -> float:
 
 
 def canonical(cell: Any) -> str:
-    """Return the form in which codes are compared: ``1``, ``1.0`` and ``1,0`` agree, as do ``a`` and ``A``."""
+    """Return the form in which codes are compared: ``1``, ``1.0`` and ``1,0`` agree, in any case."""
     text = str(cell).strip().casefold()
     try:
         return f"{number(text):.15g}"

@@ -189,7 +189,7 @@ class ProbabilisticSelection(ChoiceTask):
             trials["choice"].notna()
             & (trials["choice"] != trials["left"])
             & (trials["choice"] != trials["right"]),
-            "the choice is {choice}, but {left} and {right} were shown. Check the column and codes of choice.",
+            "the choice is {choice}, but {left} and {right} were shown. Check its column and codes.",
         )
         train = trials["phase"] == "train"
         refuse(
@@ -213,10 +213,10 @@ def _check_payoffs(trials: pd.DataFrame) -> None:
     if worse.mean() - better.mean() > 3 * error:
         raise InputError(
             f"The better options (A, C, E) paid on {better.mean():.0%} of trials and the worse ones on "
-            f"{worse.mean():.0%}. The codes of choice, correct or reward seem reversed: mend them with --recode."
+            f"{worse.mean():.0%}. The codes of choice, correct or reward seem reversed: use --recode."
         )
     if better.min() == 1 and worse.max() == 0 and len(better) + len(worse) >= 60:
         raise InputError(
-            "correct and reward agree on every trial, but feedback in this task is probabilistic. correct must "
-            "mark the better option and reward the feedback: name their columns with --column."
+            "correct and reward agree on every trial, but feedback in this task is probabilistic. correct "
+            "must mark the better option and reward the feedback: name their columns with --column."
         )

@@ -39,7 +39,7 @@ class Reading:
     Attributes
     ----------
     trials : DataFrame
-        ``subject, condition, trial``, the task's own columns and the file's other columns, in the file's order.
+        ``subject, condition, trial``, the task's own columns and the file's others. Rows keep their order.
     task : Task
         The task, with any setting that the trials determine, such as a bandit's number of arms.
     notes : list of str
@@ -236,7 +236,7 @@ class _Layout:
                 rows,
                 column.isin(invalid),
                 f"{header} holds '{example}', but {role.name} must be {role.expects}. Say what it means with "
-                f"--recode {role.name}:{example}=VALUE (no VALUE if it means missing), or name another column "
+                f"--recode {role.name}:{example}=VALUE (no VALUE for missing), or name another column "
                 f"with --column {role.name}=HEADER.",
             )
         if role.complete:

@@ -8,7 +8,7 @@ from crosslevel.core.parameters import Parameter
 
 
 class OpalStar(ChoiceModel):
-    """OpAL for rewards of 0 and 1, whose rho follows the reward rate and whose actors settle as it is learned."""
+    """OpAL for rewards of 0 and 1. Its rho follows the reward rate, and its actors settle with time."""
 
     name = "opal-star"
     summary = "OpAL whose dopamine rises in rich environments and falls in lean ones, with annealed learning"
