@@ -1,0 +1,73 @@
+"""A spiking cortex, basal ganglia and dopamine system that selects actions and learns from their outcomes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from crosslevel.circuits.anatomy import Population, Projection, count_channels, stimuli
+from crosslevel.circuits.basal_ganglia.anatomy import POPULATIONS, PROJECTIONS
+from crosslevel.circuits.basal_ganglia.parameters import CONDITIONS, PARAMETERS
+from crosslevel.circuits.circuit import Circuit, Condition, Values, Variables
+from crosslevel.core.parameters import Parameter
+from crosslevel.tasks.protocol import NONE, Display, Epoch
+
+CUE_RATE, OUTCOME_RATE = 60.0, 200.0  # Hz
+
+
+class BasalGanglia(Circuit):
+    """Go and NoGo pathways gate premotor cortex, and learn from errors that a spiking critic computes."""
+
+    name = "basal-ganglia"
+    summary = (
+        "Go, NoGo and hyperdirect pathways gate premotor cortex; a spiking critic teaches them by dopamine"
+    )
+    parameters: tuple[Parameter, ...] = PARAMETERS
+    conditions: Mapping[str, Condition] = CONDITIONS
+    populations: Mapping[str, Population] = POPULATIONS
+    projections: Mapping[str, Projection] = PROJECTIONS
+    dopamine = "dopamine"
+    traces = ("receptors.level", "receptors.tonic")
+    initial = ("prior",)
+    settling = 5.0
+
+    def variables(self, display: Display, values: Values) -> Variables:
+        variables: Variables = {("receptors", "release"): values["dopamine"]}
+        for name in (
+            "d1_agonist",
+            "d2_agonist",
+            "plasticity",
+            "actor_rate",
+            "critic_rate",
+            "d2_potentiation",
+        ):
+            variables["receptors", name] = values[name]
+        for r in ("d1", "d2"):
+            variables["receptors", f"{r}_available"] = values[f"{r}_efficacy"] * (
+                1 - values[f"{r}_antagonist"]
+            )
+        for name, population in self.populations.items():
+            if population.kind == "neurons":
+                variables[name, "bias"] = values[f"bias.{name}"] * 1e-3
+        for name in self.projections:
+            crowding = (count_channels(display) / 2) ** values.get(f"channels.{name}", 0)
+            variables[name, "strength"] = values[f"weight.{name}"] * crowding
+        return variables
+
+    def start(self, display: Display, values: Values) -> Variables:
+        """The critic starts out expecting `prior` of an option, and nothing of other stimuli."""
+        return {("cue_critic", "w"): [values["prior"] * (channel != NONE) for channel, _ in stimuli(display)]}
+
+    def inputs(self, display: Display, epoch: Epoch) -> Variables:
+        """Each stimulus shown drives its own pool. An outcome drives `feedback`, and `reward` by its size."""
+        options = [NONE] * len(display.channels) if epoch.options is None else epoch.options[0].tolist()
+        shown = [
+            option == now for now, all_ in zip(options, display.channels, strict=True) for option in all_
+        ]
+        for name, width in display.features.items():
+            shown += epoch.features[name][0].tolist() if name in epoch.features else [0] * width
+        reward = np.nan if epoch.reward is None else float(epoch.reward[0])
+        return {
+            ("cue", "rate"): np.array(shown) * CUE_RATE,
+            ("feedback", "rate"): 0.0 if np.isnan(reward) else OUTCOME_RATE,
+            ("reward", "rate"): OUTCOME_RATE * reward if reward > 0 else 0.0,
+        }

@@ -53,6 +53,19 @@ def numpy_target() -> Iterator[None]:
         b2.prefs.codegen.target = before
 
 
+@contextmanager
+def prepared(network: b2.Network) -> Iterator[None]:
+    """Let Brian2 run a network many times without checking it and generating its code again each time."""
+    with numpy_target():
+        network.before_run({})
+    network.before_run = network.after_run = lambda *_: None
+    try:
+        yield
+    finally:
+        del network.before_run, network.after_run
+        network.after_run()
+
+
 def values(group: Any, name: str) -> np.ndarray:
     """Return the writable, unitless storage of a whole group's variable."""
     return group.variables[name].get_value()

@@ -1,5 +1,6 @@
 """Generate the source of a program: a kernel for each kind of block, and the loop that calls them."""
 
+import ast
 from dataclasses import dataclass
 from textwrap import indent
 
@@ -62,6 +63,8 @@ def plan(program: ir.Program, real: np.dtype) -> Plan:
     arguments: list[Argument] = [CONTROL]
     calls, largest_draw = [], 0
     for block in program.blocks:
+        if not block.statements and block.kind in ("update", "reset"):
+            continue
         writer = _Writer(block, dtype_of, real)
         body = writer.kernel(block in tiled)
         name = kernels.setdefault(body, f"{block.kind}_{len(kernels)}")
@@ -134,10 +137,12 @@ ring[1] = fired"""
 
     def _reset(self) -> str:
         self._take(n=len(self.block.cells), ring=((self.block.events, "header"), np.int64))
+        calls = any(isinstance(node, ast.Call) for s in self.block.statements for node in ast.walk(s.value))
+        # Plain arithmetic on 16 cells costs less than a wrong guess at whether any of them fired.
         return f"""\
 spikes = at_uint16({_RING.format(age=0)})
 for k in range(0, n, WIDTH):
-    if spikes[k >> 4]:
+    if {"spikes[k >> 4]" if calls else "True"}:
         mask = unpack(spikes[k >> 4])
 {self._inside(Loop({ir.OWN: Index("k", "run")}, "mask"), 2)}"""
 
@@ -225,6 +230,15 @@ while k < n and {times}[k] <= now:
 
     def _spikes(self) -> str:
         (count,) = self.block.refs(["_count"])
+        assert self.block.recorder and self.block.events
+        if not self.block.recorder.columns and len(self.block.cells) == self.block.events.size:
+            self._take(n=len(self.block.cells), ring=((self.block.events, "header"), np.int64))
+            counts = self.pointer(count.array)
+            return self._monitor(f"""\
+spikes = at_uint16({_RING.format(age=0)})
+for k in range(0, n, WIDTH):
+    store({counts}, k, load({counts}, k) + unpack(spikes[k >> 4]))
+    monitor[1] += count_bits(spikes[k >> 4])""")
         lines = [self._inside(Loop({ir.OWN: Index("cell")}), 3), self._record("monitor[1]", 3)]
         lines.append(indent(f"{self.pointer(count.array)}[cell - start] += 1\nmonitor[1] += 1", " " * 12))
         return self._monitor(self._each_spike("\n".join(lines)))

@@ -286,3 +286,9 @@ def unpack(_: Any, bits: Any) -> Any:
 def lowest_bit(_: Any, word: Any) -> Any:
     """Return the position of the lowest set bit."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    """Return the number of set bits."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])

@@ -32,7 +32,9 @@ def needs_float64(program: Program) -> set[Array]:
                 times.add(line.target)
                 timing |= {ref.array for ref in block.refs([line.target, *line.reads]) if ref.array.is_time}
         for name, origin in sources.items():
-            if isinstance(ref := block.symbols.get(name), Ref) and name in origin and block.kind != "sum":
+            ref = block.symbols.get(name)
+            real = isinstance(ref, Ref) and ref.array.values().dtype.kind == "f"
+            if isinstance(ref, Ref) and real and name in origin and block.kind != "sum":
                 accumulating.add(ref.array)
                 if block.kind == "update" and _forgets(block, name):
                     forgetful.add(ref.array)

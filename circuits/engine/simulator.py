@@ -1,6 +1,6 @@
 """Run a Brian2 network on the fused engine."""
 
-import inspect
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,7 +19,7 @@ STOPS_KEPT = 256
 
 
 def _callers_names() -> dict[str, Any]:
-    frame = inspect.stack(0)[2].frame
+    frame = sys._getframe(2)
     return {**frame.f_globals, **frame.f_locals}
 
 
@@ -132,6 +132,10 @@ class Simulator:
                 self._memory.drain()
                 self._control[0] = 0
         return self.step - start
+
+    def fired(self, group: Any) -> bool:
+        """Return whether a cell of a group spiked in the last step."""
+        return bool(self._flag(group)[0][0])
 
     def read(self, group: Any, name: str) -> np.ndarray:
         """Return a whole group's variable, without units, between `load` and `save`."""

@@ -17,6 +17,7 @@ from crosslevel.circuits.engine.expressions import NUMPY, RANDOM, Elementwise, c
 from crosslevel.circuits.engine.precision import carries_time
 
 RENAMED = {"int": "integer", "abs": "fabs"}
+RESULTS = ("_cond", "_to_record_")  # temporaries that the loop around a block reads
 FLOAT32_RANGE = (1e-28, 1e28)
 
 Argument = int | float | np.ndarray | Hashable
@@ -143,7 +144,7 @@ class Translator:
         for line in self.block.statements:
             value = Fold().visit(copy(line.value))
             temporary = line.target not in self.block.symbols and targets.count(line.target) == 1
-            if isinstance(value, ast.Constant) and temporary and line.target.startswith("_lio"):
+            if isinstance(value, ast.Constant) and temporary and not line.target.startswith(RESULTS):
                 self._constants[line.target] = value.value  # type: ignore[assignment]
             else:
                 kept.append(ir.Statement(line.target, value, line.scalar, line.guard))

@@ -139,11 +139,11 @@ def scheduled_and_linked(rng):
         events={"low": "v < 0.2 and not on"},
         method="euler",
     )
+    part = cells[4:9]
     cells.c = b2.linked_var(level, "c", index=np.arange(18) % 3)
     cells.tau, cells.pause = rng.uniform(5, 10, 18) * ms, rng.uniform(1, 3, 18) * ms
     cells.run_on_event("low", "v += 0.01")
     cells.run_regularly("gain = 0.5 + 0.4*cos(t/(7*ms)); on = rand() < 0.5", dt=2 * ms, when="end")
-    part = cells[4:9]
     part.run_regularly("v += 0.02*sign(i - 2)*(1 + hits // 2)**-0.5", dt=1 * ms)
     synapses = b2.Synapses(source, cells, "w : 1", on_pre={"a": "v_post += w", "b": "v_post *= 0.99"})
     synapses.connect(p=0.2, n=2)

@@ -1,0 +1,126 @@
+"""The populations and projections of the basal-ganglia circuit.
+
+Resting ranges are those of CBGTPy (Clapp et al. 2025). Delays inside the basal ganglia are from Humphries,
+Stewart & Gurney (2006).
+"""
+
+from typing import Any
+
+from crosslevel.circuits.anatomy import Population, Projection
+from crosslevel.circuits.basal_ganglia import equations as eq
+
+
+def _neurons(label: str, cells: int, pools: Any, equations: str, also: str = "", **rest: Any) -> Population:
+    reset = f"{eq.RESET}\n{also}".strip()
+    return Population(label, cells, pools, equations, eq.THRESHOLD, reset, "2*ms", start={"v": -0.06}, **rest)
+
+
+def _input(label: str, pools: Any, position: tuple[float, float]) -> Population:
+    return Population(
+        label, 16, pools, eq.POISSON, "rand() < rate*dt and alive", kind="input", position=position
+    )
+
+
+def _spiny(label: str, position: tuple[float, float]) -> Population:
+    return _neurons(
+        label, 32, "channel", eq.SPINY, "calcium += 1", rest=(0, 5), ceiling=60, position=position
+    )
+
+
+POPULATIONS = {
+    "cue": _input("Sensory cortex", "stimulus", (3.2, 5)),
+    "reward": _input("Reward", "single", (-1.3, 1)),
+    "feedback": _input("Feedback\nonset", "single", (0.9, 0)),
+    "premotor": _neurons(
+        "Premotor cortex", 48, "channel", eq.PYRAMIDAL, rest=(1, 6), ceiling=100, position=(7, 5)
+    ),
+    "interneurons": _neurons("Interneurons", 16, "single", eq.membrane(10), ceiling=200, position=(9.4, 5)),
+    "d1": _spiny("D1 (Go)", (6, 3.2)),
+    "d2": _spiny("D2 (NoGo)", (4, 3.2)),
+    "gpe": _neurons("GPe", 16, "channel", eq.membrane(12), rest=(40, 90), ceiling=150, position=(5, 1.4)),
+    "stn": _neurons("STN", 32, "single", eq.membrane(10), rest=(10, 35), ceiling=100, position=(7.7, 2.2)),
+    "gpi": _neurons("GPi", 16, "channel", eq.membrane(12), rest=(40, 90), ceiling=150, position=(7, 0)),
+    "thalamus": _neurons(
+        "Thalamus", 32, "channel", eq.membrane(15), rest=(4, 20), ceiling=100, position=(9.4, 2.2)
+    ),
+    "critic": _neurons(
+        "Critic (ventral\nstriatum)",
+        16,
+        "channel",
+        eq.membrane(15),
+        rest=(0, 5),
+        ceiling=60,
+        position=(0.9, 3.6),
+    ),
+    "onset": _neurons(
+        "Cue onset\n(PPN)",
+        16,
+        "single",
+        eq.ADAPTING,
+        "g_adaptation += 0.4",
+        ceiling=100,
+        position=(-1.3, 2.6),
+    ),
+    "expectation": _neurons(
+        "Expectation\n(VTA GABA)", 16, "single", eq.membrane(10), ceiling=200, position=(0.9, 2.3)
+    ),
+    "dopamine": _neurons(
+        "Dopamine cells", 48, "single", eq.membrane(15), rest=(1, 8), ceiling=100, position=(0.9, 1.1)
+    ),
+    "receptors": Population(
+        "Dopamine level", 1, "single", eq.RECEPTORS, kind="signal", start={"slow": 1}, position=(3, 1.1)
+    ),
+    "motor": Population("Response", 1, "channel", eq.MOTOR, "rate > 38*Hz", kind="signal", position=(7, 6)),
+}
+
+
+def _excite(source: str, target: str, delay: float, **rest: Any) -> Projection:
+    return Projection(source, target, eq.AMPA, delay, **rest)
+
+
+def _inhibit(source: str, target: str, delay: float, **rest: Any) -> Projection:
+    return Projection(source, target, eq.GABA, delay, effect="inhibits", **rest)
+
+
+def _plastic(target: str, on_pre: str, start: float, *modulators: str) -> Projection:
+    links = {name: f"receptors.{target}_{name}" for name in modulators}
+    return Projection("cue", target, on_pre, 10, share=1, weights=start, links=links)
+
+
+PROJECTIONS = {
+    f"{projection.source}_{projection.target}": projection
+    for projection in (
+        # Cortex: each offered action's pool excites itself, and all compete through shared inhibition.
+        _excite("cue", "premotor", 5, pattern="only", share=1),
+        Projection("premotor", "premotor", eq.NMDA, 1),
+        _excite("premotor", "interneurons", 1),
+        _inhibit("interneurons", "premotor", 1),
+        Projection("premotor", "motor", "rate_post += strength/(20*ms)", share=1),
+        # The direct, indirect and hyperdirect pathways, and the loop back through the thalamus.
+        _plastic("d1", eq.ACTOR_SYNAPSE, 1, "gain", "teaching"),
+        _plastic("d2", eq.ACTOR_SYNAPSE, 1, "gain", "teaching"),
+        _excite("premotor", "d1", 10),
+        _excite("premotor", "d2", 10),
+        _excite("premotor", "stn", 2.5),
+        _inhibit("d1", "gpi", 4),
+        _inhibit("d2", "gpe", 5),
+        _inhibit("gpe", "gpi", 3),
+        _inhibit("gpe", "stn", 4),
+        _excite("stn", "gpe", 2),
+        _excite("stn", "gpi", 1.5),
+        _inhibit("gpi", "thalamus", 3),
+        _excite("premotor", "thalamus", 5),
+        Projection("thalamus", "premotor", eq.NMDA, 5),
+        # The critic and the dopamine cells.
+        _plastic("critic", eq.CRITIC_SYNAPSE, 0, "teaching"),
+        _inhibit("premotor", "critic", 10, pattern="others"),
+        _excite("critic", "onset", 5),
+        _excite("onset", "dopamine", 5),
+        _excite("critic", "expectation", 5),
+        _excite("feedback", "expectation", 0, share=1),
+        _inhibit("expectation", "dopamine", 2),
+        _excite("reward", "dopamine", 10, share=1),
+        Projection("dopamine", "receptors", "fast_post += strength", 5, share=1, effect="modulates"),
+        Projection("feedback", "receptors", "window_post += strength", 40, share=1, effect="modulates"),
+    )
+}

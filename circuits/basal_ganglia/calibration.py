@@ -1,0 +1,294 @@
+"""Calibrate the basal-ganglia circuit by seeded CMA-ES, and write ``calibration.json``.
+
+Run ``python -m crosslevel.circuits.basal_ganglia.calibration``. The first stage tunes action selection, the
+second the critic and dopamine cells. Both see healthy networks with frozen weights only: no learning curve,
+disease, drug or fitted model enters the targets.
+"""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crosslevel.circuits.basal_ganglia import BasalGanglia
+from crosslevel.circuits.manipulations import Manipulation, parameter_values
+from crosslevel.circuits.rig import get_rig
+from crosslevel.circuits.subject import REST, Subject
+from crosslevel.core.seeds import stream
+from crosslevel.tasks import NONE, Display, Epoch
+
+Settings = Mapping[str, float]
+Targets = dict[str, tuple[float, float, float, float]]
+"""For each measure: its value, the ends of the range wanted, and the miss that costs 1."""
+
+CIRCUIT = BasalGanglia()
+DEADLINE = 2.0  # seconds
+
+
+@contextmanager
+def network(
+    channels: int, settings: Settings, rng: np.random.Generator, *more: Manipulation
+) -> Iterator[Subject]:
+    """Yield a rested network with one option on each channel and frozen weights."""
+    display = Display(tuple((option,) for option in range(channels)), {"cue": 1})
+    acting = [Manipulation("set", *item) for item in {"plasticity": 0.0, **settings}.items()] + list(more)
+    values = parameter_values(CIRCUIT, acting)
+    rig = get_rig(CIRCUIT, display, values, "fused")
+    rig.reset(values, rng)
+    with Subject(rig, acting) as subject:
+        yield subject
+
+
+def set_weights(subject: Subject, projection: str, pools: list[float]) -> None:
+    """Give the synapses from each stimulus, options first, a weight."""
+    subject.engine.write(
+        subject.rig.objects[projection], "w", np.array(pools)[subject.rig.source_pools(projection)]
+    )
+
+
+def rates(subject: Subject, epoch: Epoch | None = None) -> dict[str, np.ndarray]:
+    """Return the rate of every pool at rest, or during an epoch that is presented now."""
+    name = epoch.name if epoch else REST
+    if epoch:
+        subject.spikes.pop(name, None)
+        subject.seconds.pop(name, None)
+        subject.present(epoch)
+    cells = subject.spikes[name] / subject.seconds[name]
+    return {
+        n: cells[s].reshape(len(subject.rig.channels[n]), -1).mean(axis=1) for n, s in subject.slices.items()
+    }
+
+
+def choose(subject: Subject, deadline: float = DEADLINE) -> tuple[int, float]:
+    """Offer every option after a short interval, and return the channel and time of the response."""
+    subject.present(Epoch("interval", 0.3))
+    response = subject.present(Epoch("choice", deadline, options=_offered(subject), respond=True))
+    return response.channel[0], response.rt[0]
+
+
+def _offered(subject: Subject) -> np.ndarray:
+    return np.arange(len(subject.rig.display.channels))[None]
+
+
+def _timing(subject: Subject, trials: int, tag: str, slowest: float) -> Targets:
+    """Measure response times, and how cleanly the winner holds on while an outcome would come."""
+    times, held = [], []
+    for _ in range(trials):
+        channel, rt = choose(subject)
+        times.append(DEADLINE if channel == NONE else rt)
+        subject.present(Epoch("wait", 0.15, options=_offered(subject)))
+        late = rates(subject, Epoch("outcome", 0.2, options=_offered(subject)))
+        winner = late["premotor"].argmax() if channel == NONE else channel
+        held.append({name: (r[winner], np.delete(r, winner).max()) for name, r in late.items() if len(r) > 1})
+    winners, losers = ({name: np.array([h[name][k] for h in held]) for name in held[0]} for k in (0, 1))
+    return {
+        f"{tag}mean response time": (np.mean(times), slowest - 0.1, slowest, 0.05),
+        f"{tag}spread of response times": (np.std(times) / np.mean(times), 0.2, 0.38, 0.05),
+        f"{tag}winning premotor": (winners["premotor"].mean(), 48, 80, 4),
+        f"{tag}winning thalamus": (winners["thalamus"].mean(), 30, 85, 5),
+        **{f"{tag}winning {name}": (winners[name].mean(), 32, 48, 3) for name in ("d1", "d2")},
+        **{f"{tag}losing {name}": (losers[name].mean(), 0, 1.2, 0.8) for name in ("d1", "d2")},
+    }
+
+
+def _share(subject: Subject, go: list[float], nogo: list[float], trials: int) -> tuple[float, float, float]:
+    """Return how often the first option wins, how far choices repeat, and the mean response time."""
+    set_weights(subject, "cue_d1", [*go, 1])
+    set_weights(subject, "cue_d2", [*nogo, 1])
+    channels, times = np.array([choose(subject) for _ in range(trials)]).T
+    share = np.mean(channels == 0) + np.mean(channels == NONE) / 2
+    repeats = np.mean(channels[1:] == channels[:-1]) - share**2 - (1 - share) ** 2
+    return share, repeats, np.nan_to_num(times, nan=DEADLINE).mean()
+
+
+def selection(settings: Settings, seed: int, trials: int = 40) -> Targets:
+    """Measure resting rates, response times, and how choice depends on the Go and NoGo weights."""
+    rng, targets = stream(seed, "selection"), {}
+    with network(2, settings, rng) as subject:
+        resting = rates(subject)
+        for name in ("premotor", "d1", "d2", "gpe", "stn", "gpi", "thalamus"):
+            low, high = CIRCUIT.populations[name].rest or (0, 0)
+            margin = (high - low) / 5
+            targets[f"resting {name}"] = (
+                resting[name].mean(),
+                low and low + margin,
+                high - margin,
+                margin / 2,
+            )
+        targets |= _timing(subject, trials, "", 0.6)
+        go = _share(subject, [2.0, 0.5], [1, 1], 2 * trials)
+        nogo = _share(subject, [1, 1], [0.5, 2.0], 2 * trials)
+        targets["choice by Go weights"] = (go[0], 0.76, 0.8, 0.05)
+        targets["choice by NoGo weights"] = (nogo[0], 0.76, 0.8, 0.05)
+        targets["repetition"] = ((go[1] + nogo[1]) / 2, -0.03, 0.03, 0.05)
+        targets["time between poor options"] = (
+            _share(subject, [0.3] * 2, [2.5] * 2, trials // 3)[2],
+            0,
+            1,
+            0.1,
+        )
+    with network(2, settings, rng, Manipulation("lesion", "d1", 1.0)) as subject:
+        answered = np.mean([choose(subject)[0] != NONE for _ in range(trials // 8)])
+        targets["responses without D1 cells"] = (answered, 0, 0, 0.3)
+    for channels, slowest in ((6, 0.7), (12, 0.8)):
+        with network(channels, settings, rng) as subject:
+            many = _timing(subject, 2 * trials // channels, f"{channels} channels: ", slowest)
+            targets |= {name: (*target[:3], 3 * target[3]) for name, target in many.items()}
+    return targets
+
+
+def _error(subject: Subject, reward: float) -> tuple[float, float, float]:
+    """Return the dopamine cells' rate during an outcome, the critic's, and the change of a critic weight."""
+    synapses, channel = subject.rig.objects["cue_critic"], choose(subject)[0]
+    before = subject.engine.read(synapses, "w")
+    subject.present(Epoch("wait", 0.15, options=_offered(subject)))
+    late = rates(subject, Epoch("outcome", 0.2, options=_offered(subject), reward=np.array([reward])))
+    change = subject.engine.read(synapses, "w") - before
+    subject.engine.write(synapses, "w", before)
+    return (
+        late["dopamine"][0],
+        late["critic"].max(),
+        change[subject.rig.source_pools("cue_critic") == channel].mean(),
+    )
+
+
+def evaluation(settings: Settings, seed: int, trials: int = 10) -> Targets:
+    """Measure whether dopamine signals reward less expectation, so that a critic weight settles at a probability."""
+    rng, targets, tonic = stream(seed, "evaluation"), {}, []
+    learning = {**settings, "plasticity": 1.0, "actor_rate": 0.0, "critic_rate": 0.002}
+    with network(2, learning, rng) as subject:
+        resting = rates(subject)
+        targets["resting dopamine"] = (resting["dopamine"][0], 4, 5.5, 0.5)
+        targets["resting critic"] = (resting["critic"].mean(), 0, 4, 0.5)
+        for value in (0.5, 0.2, 0.8):
+            set_weights(subject, "cue_critic", [value, value, 0])
+            rewards = rng.permutation(2 * trials) < round(2 * trials * value)
+            changes = np.array([_error(subject, float(reward))[2] for reward in rewards])
+            step = changes[rewards].mean() - changes[~rewards].mean()
+            targets[f"drift at {value}"] = (changes.mean() / max(step, 1e-3), -0.01, 0.01, 0.04)
+            targets[f"error range at {value}"] = (step / 0.002, 6, 9, 0.5)
+            tonic.append(subject.engine.read(subject.rig.objects["receptors"], "slow")[0])
+        targets["tonic level"] = (np.mean(tonic), 0.98, 1.02, 0.04)
+        cue, means = {"cue": np.ones((1, 1))}, {}
+        for value, reward in ((0.0, 1.0), (0.0, 0.0), (1.0, 1.0), (1.0, 0.0)):
+            set_weights(subject, "cue_critic", [0, 0, value / 2])  # both pools answer a cue without an action
+            epochs = [
+                Epoch("interval", 1.0),
+                Epoch("cue", 0.2, features=cue),
+                Epoch("delay", 0.8, features=cue),
+            ]
+            epochs.append(Epoch("outcome", 0.2, features=cue, reward=np.array([reward])))
+            trace = [[rates(subject, epoch)["dopamine"][0] for epoch in epochs] for _ in range(trials // 3)]
+            means[value, reward] = np.mean(trace, axis=0)
+    rest = resting["dopamine"][0]
+    return targets | {
+        "burst to unexpected reward": (means[0, 1][3], 23, 35, 1.5),
+        "no reward, none expected": (means[0, 0][3] / rest, 0.9, 1.2, 0.15),
+        "omission": (means[1, 0][3] / rest, 0, 0.3, 0.07),
+        "neutral cue": (means[0, 0][1] / rest, 0, 1.2, 0.15),
+        "burst to a predictive cue": (means[1, 1][1], 14, 25, 1.5),
+        "during a predictive cue": (means[1, 1][2] / rest, 0, 1.3, 0.15),
+    }
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A measurement, the starting values of what it tunes, and the length of the search."""
+
+    measure: Callable[..., Targets]
+    start: Settings
+    generations: int
+
+
+def _named(kind: str, **values: float) -> dict[str, float]:
+    return {f"{kind}.{name}": value for name, value in values.items()}
+
+
+STAGES = {
+    "selection": Stage(
+        selection,
+        _named("bias", premotor=12.5, interneurons=12.5, d1=7, d2=8.5, gpe=22, stn=19.5, gpi=29, thalamus=28)
+        | _named("weight", cue_premotor=0.85, premotor_premotor=0.38, premotor_interneurons=1.7, cue_d1=0.035)
+        | _named(
+            "weight", interneurons_premotor=0.95, cue_d2=0.1, premotor_d1=1.9, premotor_d2=1.55, d1_gpi=3.6
+        )
+        | _named(
+            "weight", premotor_stn=0.6, d2_gpe=0.9, gpe_gpi=1.25, gpe_stn=0.24, stn_gpe=0.29, stn_gpi=1.0
+        )
+        | _named("weight", gpi_thalamus=1.9, premotor_thalamus=0.22, thalamus_premotor=0.21)
+        | _named("channels", premotor_stn=-0.7, cue_premotor=0.3, premotor_interneurons=-0.1),
+        110,
+    ),
+    "evaluation": Stage(
+        evaluation,
+        _named("bias", critic=14, onset=8, expectation=4, dopamine=13.3)
+        | _named(
+            "weight",
+            cue_critic=1.2,
+            premotor_critic=8,
+            critic_onset=5,
+            onset_dopamine=1,
+            reward_dopamine=0.18,
+        )
+        | _named("weight", critic_expectation=1.5, feedback_expectation=0.3, expectation_dopamine=0.8)
+        | _named("weight", dopamine_receptors=4.5),
+        60,
+    ),
+}
+FIXED = {"weight.premotor_motor": 1.0, "weight.feedback_receptors": 1.0, "channels.gpe_stn": -1.0}
+
+
+def cost(targets: Targets) -> float:
+    """Return the summed misses: squared while small, and growing ever more slowly once large."""
+    misses = np.array(
+        [max(low - value, value - high, 0) / unit for value, low, high, unit in targets.values()]
+    )
+    return float(np.sum(4 * np.log1p(np.nan_to_num(misses, nan=100) ** 2 / 4)))
+
+
+def search(stage: Stage, settings: Settings, seed: int) -> dict[str, float]:
+    """Return the tuned values: the search's mean over its last generations, each run on fresh networks."""
+    import cma
+
+    def decode(steps: np.ndarray) -> dict[str, float]:
+        moves = {"bias": lambda x, s: x + 0.8 * s, "weight": lambda x, s: x * np.exp(0.2 * s)}
+        return {
+            name: float(f"{moves.get(name.partition('.')[0], lambda x, s: x + 0.05 * s)(start, step):.4g}")
+            for (name, start), step in zip(stage.start.items(), steps, strict=True)
+        }
+
+    options = {"seed": seed + 1, "popsize": 16, "verbose": -9}
+    strategy, means = cma.CMAEvolutionStrategy(np.zeros(len(stage.start)), 0.7, options), []
+    for generation in range(stage.generations):
+        asked = strategy.ask()
+        costs = [cost(stage.measure({**settings, **decode(x)}, 1000 * seed + generation)) for x in asked]
+        strategy.tell(asked, costs)
+        means.append(strategy.mean.copy())
+        print(
+            f"generation {generation + 1} of {stage.generations}: median cost {np.median(costs):.1f}",
+            flush=True,
+        )
+    return decode(np.mean(means[-stage.generations // 8 :], axis=0))
+
+
+def main() -> None:
+    """Run the stages asked for, and print how the result does on networks that the search never saw."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stage", choices=STAGES, action="append", help="by default, all")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, default=Path(__file__).with_suffix(".json"))
+    arguments = parser.parse_args()
+    settings = {p.name: p.default for p in CIRCUIT.parameters if p.source == "calibrated"} | FIXED
+    for name in arguments.stage or STAGES:
+        settings |= search(STAGES[name], settings, arguments.seed)
+        arguments.out.write_text(json.dumps(settings, indent=1) + "\n", encoding="utf-8")
+        for measure, (value, low, high, _) in STAGES[name].measure(settings, 10**9, trials=400).items():
+            print(f"{measure:42} {value:8.3f}   wanted {low:g} to {high:g}")
+
+
+if __name__ == "__main__":
+    main()

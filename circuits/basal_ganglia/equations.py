@@ -1,0 +1,82 @@
+"""The equations of the basal-ganglia circuit, in Brian2's notation.
+
+Conductances are in units of the leak, so a current is given as the voltage that it would hold.
+"""
+
+
+def membrane(tau: float, currents: str = "") -> str:
+    """Return a noisy, conductance-based integrate-and-fire cell with a time constant in ms."""
+    return f"""
+    dv/dt = (-70*mV - v + bias + stimulation + synaptic {currents})/tau + noise*sqrt(2/tau)*xi
+        : volt (unless refractory)
+    synaptic = g_ampa*(0*mV - v) + g_gaba*(-75*mV - v) : volt
+    dg_ampa/dt = -g_ampa/(3*ms) : 1
+    dg_gaba/dt = -g_gaba/(6*ms) : 1
+    tau = {tau}*ms : second
+    noise = 3*mV : volt
+    bias : volt (shared)
+    """
+
+
+# Looking only once a step misses crossings. Lowering the threshold by 0.5826 of a step's noise makes up for
+# them (Siegmund's correction), so rates hardly depend on the time step.
+THRESHOLD = "v > -50*mV - 0.5826*noise*sqrt(2*dt/tau) and alive"
+RESET = "v = -60*mV"
+
+PYRAMIDAL = (
+    membrane(20, "+ g_nmda*unblocked*(0*mV - v)")
+    + """
+    dg_nmda/dt = -g_nmda/(80*ms) : 1
+    unblocked = 1/(1 + exp(-0.062*v/mV)/3.57) : 1  # magnesium block
+    """
+)
+
+SPINY = membrane(15) + "dcalcium/dt = -calcium/(100*ms) : 1"
+ADAPTING = membrane(10, "+ g_adaptation*(-90*mV - v)") + "dg_adaptation/dt = -g_adaptation/(600*ms) : 1"
+POISSON = "rate : Hz"
+
+# Each spike of the dopamine cells raises a fast trace, the phasic level, which a slow one follows.
+RECEPTORS = """
+dfast/dt = -fast/(40*ms) : 1
+dslow/dt = (fast - slow)/(3*second) : 1
+dwindow/dt = -window/(10*ms) : 1
+level = release*fast : 1
+tonic = release*slow : 1
+d1_bound = d1_available*(tonic + d1_agonist) : 1
+d2_bound = d2_available*(tonic + d2_agonist) : 1
+error = (fast - slow)/(fast + slow + 0.01) : 1
+open = plasticity*clip(window, 0, 1) : 1
+d1_gain = d1_bound : 1 (constant over dt)
+d2_gain = clip(2 - d2_bound, 0, 2) : 1 (constant over dt)
+d1_teaching = open*actor_rate*d1_bound*error : 1 (constant over dt)
+d2_teaching = open*actor_rate*(d2_potentiation*(1 - d2_bound) - clip(2 - d2_bound, 0, 2)*error)
+    : 1 (constant over dt)
+critic_teaching = open*critic_rate*error : 1 (constant over dt)
+""" + "".join(
+    f"{name} : 1 (shared)\n"
+    for name in (
+        *("release", "d1_available", "d2_available", "d1_agonist", "d2_agonist"),
+        *("plasticity", "actor_rate", "critic_rate", "d2_potentiation"),
+    )
+)
+
+# A premotor pool's rate, through a 20 ms filter.
+MOTOR = "drate/dt = -rate/(20*ms) : Hz"
+
+AMPA = "g_ampa_post += strength"
+NMDA = "g_nmda_post += strength"
+GABA = "g_gaba_post += strength"
+
+# Three factors: the presynaptic spike, the cell's own activity and dopamine. Calcium passes 1 only in cells that
+# have kept firing, which are those of the action chosen. A weight changes in proportion to its size, and ever
+# less as it nears 12 times its starting value.
+ACTOR_SYNAPSE = """
+g_ampa_post += strength*gain*w
+w += w*(1 - w/12)*clip(calcium_post - 1, 0, 1)*teaching
+"""
+
+# The other channels' winner holds a critic cell near the GABA reversal potential, where it cannot learn.
+CRITIC_SYNAPSE = """
+g_ampa_post += strength*w
+w = clip(w + int(v_post > -65*mV)*teaching, 0, 2)
+"""

@@ -1,0 +1,76 @@
+"""The parameters and conditions of the basal-ganglia circuit."""
+
+import json
+from importlib.resources import files
+
+from crosslevel.circuits.circuit import STRUCTURE, Condition
+from crosslevel.core.parameters import Parameter
+
+CALIBRATION = files(__package__) / "calibration.json"
+CALIBRATED = {
+    "bias": (-20.0, 60.0, "mV", "steady input to {}"),
+    "weight": (0.0, 100.0, "", "summed step that {} gives one cell from one pool"),
+    "channels": (
+        -2.0,
+        2.0,
+        "",
+        "power of half the number of channels by which the weight of {} is multiplied",
+    ),
+}
+
+
+def _calibrated(name: str, value: float) -> Parameter:
+    kind, _, part = name.partition(".")
+    low, high, unit, description = CALIBRATED[kind]
+    return Parameter(name, float(value), low, high, unit, description.format(part), "calibrated")
+
+
+PARAMETERS = (
+    Parameter("dopamine", 1.0, 0, 6, "", "tonic dopamine: the release of each spike, where 1 is normal"),
+    *(
+        parameter
+        for r in ("d1", "d2")
+        for parameter in (
+            Parameter(f"{r}_efficacy", 1.0, 0, 2, "", f"{r.upper()} receptor signalling, where 1 is normal"),
+            Parameter(
+                f"{r}_agonist", 0.0, 0, 2, "", f"{r.upper()} agonist, in units of normal tonic dopamine"
+            ),
+            Parameter(f"{r}_antagonist", 0.0, 0, 1, "", f"share of {r.upper()} receptors blocked"),
+        )
+    ),
+    Parameter("plasticity", 1.0, 0, 3, "", "factor on all learning; 0 freezes the weights"),
+    Parameter("actor_rate", 0.07, 0, 0.2, "", "relative change of a D1 or D2 weight for each spike, at most"),
+    Parameter("critic_rate", 0.02, 0, 0.2, "", "change of a critic weight for each spike, at most"),
+    Parameter(
+        "d2_potentiation",
+        0.05,
+        0,
+        1,
+        "",
+        "how far a tonic lack of D2 activation strengthens active NoGo synapses, and an excess weakens them",
+        "direction: Shen et al. 2008",
+    ),
+    Parameter("prior", 0.5, 0, 1, "", "the reward that the critic first expects of an option"),
+    *STRUCTURE,
+    *(_calibrated(*item) for item in json.loads(CALIBRATION.read_text(encoding="utf-8")).items()),
+)
+
+_PARKINSON = {"lesion.dopamine": 0.6}
+CONDITIONS = {
+    "healthy": Condition("No manipulation"),
+    "pd-off": Condition("Parkinson's disease: 60% of the dopamine cells are lost", _PARKINSON),
+    "pd-on": Condition(
+        "The same on levodopa: each remaining spike releases four times as much",
+        _PARKINSON | {"dopamine": 4.0},
+    ),
+    "d1-agonist": Condition("A drug that activates D1 receptors", {"d1_agonist": 0.5}),
+    "d2-agonist": Condition("A drug that activates D2 receptors", {"d2_agonist": 0.5}),
+    "d1-antagonist": Condition("A drug that blocks 60% of D1 receptors", {"d1_antagonist": 0.6}),
+    "d2-antagonist": Condition(
+        "A drug, such as haloperidol, that blocks 60% of D2 receptors", {"d2_antagonist": 0.6}
+    ),
+    "d1-high": Condition("A genotype with strong D1 signalling, as for DARPP-32", {"d1_efficacy": 1.3}),
+    "d1-low": Condition("A genotype with weak D1 signalling", {"d1_efficacy": 0.7}),
+    "d2-high": Condition("A genotype with strong D2 signalling, as for DRD2", {"d2_efficacy": 1.3}),
+    "d2-low": Condition("A genotype with weak D2 signalling", {"d2_efficacy": 0.7}),
+}

@@ -1,0 +1,159 @@
+"""What every circuit is: anatomy, declared parameters, named conditions, and a mapping from tasks to inputs."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crosslevel.circuits.anatomy import Population, Projection
+from crosslevel.core.errors import InputError
+from crosslevel.core.names import load
+from crosslevel.core.parameters import Parameter, resolve
+from crosslevel.tasks.protocol import Display, Epoch
+
+if TYPE_CHECKING:
+    import brian2 as b2
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+CIRCUITS = {"basal-ganglia": "crosslevel.circuits.basal_ganglia:BasalGanglia"}
+
+Values = Mapping[str, Any]
+Variables = dict[tuple[str, str], Any]
+"""Values in SI units, by the names of a Brian2 object and its variable."""
+
+STRUCTURE = (
+    Parameter("dt", 0.5, 0.01, 0.5, "ms", "time step"),
+    Parameter("size", 1, 1, 8, "", "multiplies the cells in every pool; larger pools are less noisy"),
+)
+"""The parameters of every circuit. They are built into the network, so they hold for a whole session."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A named set of manipulations, such as ``{"lesion.dopamine": 0.5}``."""
+
+    description: str
+    settings: Values = field(default_factory=dict)
+
+
+class Circuit:
+    """A spiking circuit. A subclass declares the attributes below and writes `variables` and `inputs`.
+
+    Attributes
+    ----------
+    name, summary : str
+    parameters : tuple of Parameter
+        They include `STRUCTURE`.
+    conditions : mapping of str to Condition
+    populations : mapping of str to Population
+    projections : mapping of str to Projection
+    readout : str
+        The signal with one unit for each channel. Its first spike is the response, and its ``rate`` says which.
+    dopamine : str, optional
+        The population whose rate a task gets as its dopamine measure.
+    traces : tuple of str
+        Variables to record, as ``population.variable``.
+    initial : tuple of str
+        The parameters that only `start` uses.
+    settling : float
+        Seconds of rest before a session, during which resting rates are measured.
+    """
+
+    name: str = ""
+    summary: str = ""
+    parameters: tuple[Parameter, ...] = STRUCTURE
+    conditions: Mapping[str, Condition] = {"healthy": Condition("No manipulation")}
+    populations: Mapping[str, Population] = {}
+    projections: Mapping[str, Projection] = {}
+    readout: str = "motor"
+    dopamine: str | None = None
+    traces: tuple[str, ...] = ()
+    initial: tuple[str, ...] = ()
+    settling: float = 1.0
+
+    def __repr__(self) -> str:
+        return f"<circuit {self.name}: {len(self.populations)} groups, {len(self.projections)} projections>"
+
+    def variables(self, display: Display, values: Values) -> Variables:
+        """Return the Brian2 variables that the parameters set, with every projection's ``strength`` as its weight."""
+        raise NotImplementedError
+
+    def inputs(self, display: Display, epoch: Epoch) -> Variables:
+        """Return the inputs' rates, in Hz for each pool, during an epoch. They depend on that epoch alone."""
+        raise NotImplementedError
+
+    def start(self, display: Display, values: Values) -> Variables:
+        """Return starting values that depend on the task or the parameters.
+
+        Those of a projection are given for each source pool, and those of a population for each of its pools.
+        """
+        return {}
+
+    def network(self, display: Display, seed: int = 0, **settings: Any) -> b2.Network:
+        """Return the circuit as an ordinary Brian2 network, at rest and ready to run.
+
+        Parameters
+        ----------
+        display : crosslevel.tasks.Display
+            Sets the channels and stimuli, as ``task.display`` does.
+        seed : int
+            Seeds the wiring.
+        **settings
+            Values of the circuit's parameters.
+        """
+        from crosslevel.circuits.network import Built
+
+        values = resolve(self.parameters, settings, self.name)
+        built = Built(self, display, values)
+        built.individualise(values, np.random.default_rng(seed))
+        return built.network
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw the populations and projections, and return the figure."""
+        from crosslevel.circuits.diagram import draw
+
+        return draw(self, ax)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the circuit's declarations and methods, which changes when they are edited."""
+        parts = []
+        for name in dir(self):
+            if name != "fingerprint" and not name.startswith("__"):
+                value = getattr(self, name)
+                parts.append((name, _code(value.__code__) if inspect.isroutine(value) else value))
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _code(code: CodeType) -> list[Any]:
+    constants = [_code(c) if isinstance(c, CodeType) else c for c in code.co_consts]
+    return [
+        code.co_code,
+        code.co_names,
+        [sorted(map(repr, c)) if type(c) is frozenset else c for c in constants],
+    ]
+
+
+def get_circuit(circuit: str | Circuit | type[Circuit]) -> Circuit:
+    """Return a circuit.
+
+    Parameters
+    ----------
+    circuit : str, Circuit or subclass of Circuit
+        A bundled circuit's name, ``module:name``, or the circuit itself.
+    """
+    found = load("circuit", circuit, CIRCUITS) if isinstance(circuit, str) else circuit
+    if isinstance(found, type) and issubclass(found, Circuit):
+        return found()
+    if not isinstance(found, Circuit):
+        raise InputError(
+            f"{circuit!r} is not a circuit. Write yours as a subclass of crosslevel.circuits.Circuit."
+        )
+    return found

@@ -1,0 +1,48 @@
+"""A subject's firing rates, and whether its network fell silent or ran away."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from crosslevel.circuits.subject import Subject
+
+EARLIEST_RESPONSE = 0.05  # seconds; a stimulus cannot get round the loop sooner
+
+
+def rates(subject: Subject) -> pd.DataFrame:
+    """Return ``population, epoch, rate``: the mean in Hz over all cells, lesioned ones included."""
+    rows = [
+        (name, epoch, spikes[cells].mean() / subject.seconds[epoch])
+        for name, cells in subject.slices.items()
+        for epoch, spikes in subject.spikes.items()
+    ]
+    return pd.DataFrame(rows, columns=["population", "epoch", "rate"])
+
+
+def problems(subject: Subject) -> list[str]:
+    """Return a sentence for each sign that the network was silent or ran away; none if it was healthy."""
+    rig, found = subject.rig, []
+    spared = {m.target for m in subject.manipulations if m.action == "lesion" and m.value > 0}
+    for name, cells in subject.slices.items():
+        population = rig.circuit.populations[name]
+        by_epoch = {epoch: spikes[cells] / subject.seconds[epoch] for epoch, spikes in subject.spikes.items()}
+        firing = {epoch: rate[rate > 0].mean() for epoch, rate in by_epoch.items() if rate.any()}
+        if not np.isfinite(subject.engine.read(rig.objects[name], "v")).all():
+            found.append(f"Runaway: the voltage of {name} overflowed.")
+        elif firing and max(firing.values()) > population.ceiling:
+            epoch = max(firing, key=firing.__getitem__)
+            found.append(
+                f"Runaway: {name} fired above its ceiling of {population.ceiling:g} Hz during {epoch}."
+            )
+        elif not firing and name not in spared and population.rest and population.rest[0] > 0:
+            found.append(f"Silent: {name} never fired.")
+    times = np.array(subject.response_times)
+    if np.isnan(times).sum() > len(times) / 2:
+        found.append("Silent: the network did not respond on most trials.")
+    if (times < EARLIEST_RESPONSE).sum() > len(times) / 4:
+        found.append("Runaway: premotor cortex was often active before the stimulus could reach it.")
+    return found

@@ -1,0 +1,134 @@
+"""One network living through a task: epochs become input rates, and spikes become responses."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from crosslevel.circuits.circuit import Variables
+from crosslevel.circuits.manipulations import Manipulation, apply
+from crosslevel.circuits.rig import Rig
+from crosslevel.tasks.protocol import NONE, Epoch, Response
+
+REST = "rest"
+
+
+class Subject:
+    """The `Agent` that a circuit is. Use it as a context manager, which starts with a spell of rest.
+
+    Attributes
+    ----------
+    spikes : dict of str to ndarray
+        For each kind of epoch, every neuron's spikes so far, in the order of `slices`.
+    seconds : Counter
+        The time spent in each kind of epoch.
+    response_times : list of float
+        For each response that was asked for, its time in seconds, or NaN.
+    """
+
+    n_subjects = 1
+
+    def __init__(self, rig: Rig, manipulations: Sequence[Manipulation]) -> None:
+        self.rig, self.engine, self.manipulations = rig, rig.engine, manipulations
+        ends = np.cumsum([0, *(len(rig.objects[name]) for name in rig.counters)]).tolist()
+        self.slices = {name: slice(*pair) for name, pair in zip(rig.counters, pairwise(ends), strict=True)}
+        self.spikes: dict[str, np.ndarray] = {}
+        self.seconds: Counter[str] = Counter()
+        self.response_times: list[float] = []
+        self._counted = np.zeros(ends[-1], np.int32)
+        self._schedules: dict[tuple[str | None, str | None], list[tuple[float, tuple[int, ...]]]] = {}
+        self._states: dict[tuple[int, ...], Variables] = {}
+        self._changes: dict[tuple[Any, Any], Variables] = {}
+        self._acting: tuple[int, ...] | None = None
+
+    def __enter__(self) -> "Subject":
+        self.rig.record(False)
+        self._load()
+        steps = round(self.rig.circuit.settling / self.engine.dt)
+        for name, length in (("settling", steps // 5), (REST, steps - steps // 5)):
+            self._count(name, self._run(None, None, length, None))
+        del self.spikes["settling"], self.seconds["settling"]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.engine.save()
+
+    def record(self, on: bool) -> None:
+        """Switch the recording of spikes and variables."""
+        self.engine.save()
+        self.rig.record(on)
+        self._load()
+
+    def present(self, epoch: Epoch) -> Response:
+        """Live through an epoch."""
+        rig, channel, rt, measures = self.rig, NONE, math.nan, {}
+        if epoch.active is None or epoch.active[0]:
+            for (name, variable), value in rig.circuit.inputs(rig.display, epoch).items():
+                if name in rig.objects:
+                    cells = value.repeat(rig.cells[name]) if isinstance(value, np.ndarray) else value
+                    self.engine.write(rig.objects[name], variable, cells)
+            readout = rig.objects[rig.circuit.readout] if epoch.respond else None
+            duration = epoch.duration if isinstance(epoch.duration, float) else np.ravel(epoch.duration)[0]
+            steps = self._run(epoch.phase, epoch.name, max(1, round(duration / self.engine.dt)), readout)
+            spikes, seconds = self._count(epoch.name, steps), steps * self.engine.dt
+            if epoch.respond:
+                if self.engine.fired(readout):
+                    channel, rt = int(self.engine.read(readout, "rate").argmax()), round(seconds, 9)
+                self.response_times.append(rt)
+            if rig.circuit.dopamine:
+                cells = spikes[self.slices[rig.circuit.dopamine]]
+                measures["dopamine"] = np.array([cells.sum() / len(cells) / seconds])
+        return Response(np.array([channel]), np.array([rt]), measures)
+
+    def _load(self) -> None:
+        self.engine.load()
+        self._counts = [self.engine.read(counter, "count") for counter in self.rig.counters.values()]
+
+    def _count(self, name: str, steps: int) -> np.ndarray:
+        before, self._counted = self._counted, np.concatenate(self._counts)
+        spikes = self._counted - before
+        self.spikes[name] = self.spikes.get(name, 0) + spikes
+        self.seconds[name] += steps * self.engine.dt  # type: ignore[assignment]
+        return spikes
+
+    def _run(self, phase: str | None, epoch: str | None, steps: int, until: Any) -> int:
+        done = 0
+        for stop, acting in self._schedule(phase, epoch):
+            if acting != self._acting:
+                for (name, variable), value in self._change(acting).items():
+                    self.engine.write(self.rig.objects[name], variable, value)
+                self._acting = acting
+            done += self.engine.advance(int(min(stop, steps)) - done, until)
+            if done >= steps or (until is not None and self.engine.fired(until)):
+                break
+        return done
+
+    def _schedule(self, phase: str | None, epoch: str | None) -> list[tuple[float, tuple[int, ...]]]:
+        """Return the stretches of an epoch: the step at which each ends, and the manipulations that act in it."""
+        if (phase, epoch) not in self._schedules:
+            dt = self.engine.dt
+            edges = {np.round(t / dt) for m in self.manipulations if m.epoch == epoch for t in m.window}
+            self._schedules[phase, epoch] = [
+                (
+                    stop,
+                    tuple(
+                        i
+                        for i, m in enumerate(self.manipulations)
+                        if m.acts(phase, epoch, (start + 0.5) * dt)
+                    ),
+                )
+                for start, stop in pairwise(sorted({0, *edges, math.inf}))
+            ]
+        return self._schedules[phase, epoch]
+
+    def _change(self, acting: tuple[int, ...]) -> Variables:
+        """Return the variables that differ between the present manipulations and others."""
+        if acting not in self._states:
+            self._states[acting] = apply(self.rig, [self.manipulations[i] for i in acting])
+        if (self._acting, acting) not in self._changes:
+            old, new = ({} if self._acting is None else self._states[self._acting]), self._states[acting]
+            self._changes[self._acting, acting] = {k: v for k, v in new.items() if np.any(v != old.get(k))}
+        return self._changes[self._acting, acting]
