@@ -1,0 +1,41 @@
+"""Multilevel modelling in cognitive neuroscience: spiking circuits, abstract models and their links.
+
+Each command is one function here. They are imported on first use, so importing the package is quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crosslevel.linking.catalogue import catalogue
+    from crosslevel.linking.commands import fit, recover, score
+    from crosslevel.linking.results import reopen
+    from crosslevel.linking.simulation import simulate
+    from crosslevel.linking.sweep import link
+
+__all__ = ["catalogue", "fit", "link", "recover", "reopen", "score", "simulate"]
+
+_HOMES = {
+    "catalogue": "catalogue",
+    "fit": "commands",
+    "link": "sweep",
+    "recover": "commands",
+    "reopen": "results",
+    "score": "commands",
+    "simulate": "simulation",
+}
+_LAYERS = ("abstractions", "circuits", "core", "linking", "tasks")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.linking.{_HOMES[name]}"), name)
+    if name in _LAYERS:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_LAYERS, "__version__"]

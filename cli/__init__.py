@@ -1,0 +1,16 @@
+"""The ``crosslevel`` command: parsing and printing. Each command is one call of a Python function."""
+
+import sys
+
+from crosslevel.cli.commands import app
+from crosslevel.core.errors import CrosslevelError
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit: with 0, with 1 after an error, 2 after wrong usage or 130 after Ctrl-C."""
+    try:
+        app(arguments, prog_name="crosslevel")
+    except CrosslevelError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

@@ -1,5 +1,6 @@
 """Result folders: each holds one run, described by its ``run.json``, and is never overwritten unasked."""
 
+import itertools
 import json
 import os
 import platform
@@ -16,7 +17,8 @@ FORMAT = 1
 
 _TABLES = (
     "trials scores curves design rates problems parameters fits comparison recovery recovery_summary "
-    "confusion links score_links score_means contrasts dissociations gates estimates predictions"
+    "confusion links score_links score_means contrasts dissociations gates estimates predictions "
+    "predicted_curves expectations people latents"
 )
 OUTPUTS = (*(f"{name}.csv" for name in _TABLES.split()), "report.html", "subjects", "recording")
 """Every name that a command may write beside ``run.json``. Nothing else in a folder is ever touched."""
@@ -25,7 +27,11 @@ _PACKAGES = ("crosslevel", "brian2", "jax", "numba", "numpy", "pandas", "scipy")
 
 
 def claim(
-    out: str | os.PathLike, settings: Mapping[str, Any], overwrite: bool = False, inputs: Iterable[Any] = ()
+    out: str | os.PathLike,
+    settings: Mapping[str, Any],
+    overwrite: bool = False,
+    inputs: Iterable[Any] = (),
+    spare: Iterable[str] = (),
 ) -> Path:
     """Make `out` the folder of a run, and write its ``run.json``.
 
@@ -42,6 +48,8 @@ def claim(
         Remove the results of an earlier run, and allow other files with the names of results to be replaced.
     inputs : iterable of path
         Files that the run reads. The folder is refused, even with `overwrite`, if one would be lost.
+    spare : iterable of str
+        Results of the earlier run that `overwrite` leaves in place.
 
     Raises
     ------
@@ -51,7 +59,7 @@ def claim(
     folder = Path(out).expanduser()
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but results need a folder. Give another --out.")
-    settings = json.loads(json.dumps(settings, default=_plain))
+    settings = as_saved(settings)
     present = [name for name in OUTPUTS if (folder / name).exists()]
     for file in inputs:
         if any(Path(file).resolve().is_relative_to((folder / name).resolve()) for name in present):
@@ -66,7 +74,7 @@ def claim(
         foreign = {
             name: stamp for name, stamp in foreign.items() if earlier.get("foreign", {}).get(name) == stamp
         }
-        for name in set(present) - set(foreign):
+        for name in set(present) - set(foreign) - set(spare):
             _remove(folder / name)
     for name in foreign:
         if (folder / name).is_dir():
@@ -79,14 +87,25 @@ def claim(
     return folder
 
 
+def as_saved(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return settings as they will read back from ``run.json``."""
+    return json.loads(json.dumps(settings, default=_plain))
+
+
+def unused(folder: Path) -> Path:
+    """Return `folder`, or if it exists the first of ``folder-2``, ``folder-3``, ... that does not."""
+    names = (folder.with_name(f"{folder.name}-{number}") for number in itertools.count(2))
+    return next(path for path in itertools.chain([folder], names) if not path.exists())
+
+
 def read_run(folder: str | os.PathLike) -> dict[str, Any]:
     """Return the contents of a result folder's ``run.json``."""
     run = _earlier_run(Path(folder))
     if run is None:
         raise InputError(f"{folder} is not a result folder: it has no run.json written by crosslevel.")
-    if run["format"] != FORMAT:
+    if run["format"] not in range(1, FORMAT + 1):
         raise InputError(
-            f"{folder} has format {run['format']}, and this crosslevel reads format {FORMAT}. "
+            f"{folder} has format {run['format']}, and this crosslevel reads formats up to {FORMAT}. "
             "Open it with the version that its run.json names."
         )
     return run

@@ -49,8 +49,8 @@ def check_size(cells: int, subjects: int) -> None:
     """Refuse a request for more networks than one folder should hold."""
     if cells * subjects > MAX_RUNS:
         raise InputError(
-            f"{cells} groups of {subjects:,} subjects make {cells * subjects:,} simulations, and the limit is "
-            f"{MAX_RUNS:,}. Use at most {MAX_RUNS // cells:,} subjects, or fewer groups."
+            f"{cells} groups of {subjects:,} subjects make {cells * subjects:,} simulations, and the limit "
+            f"is {MAX_RUNS:,}. Use at most {MAX_RUNS // cells:,} subjects, or fewer groups."
         )
 
 
@@ -79,9 +79,10 @@ def run_cells(
     dict of DataFrame
         ``trials``, ``rates``, ``problems`` and, if anything was recorded, ``recording/spikes`` and so on.
         Each starts with ``task``, ``subject`` and ``condition``, in the order of `cells` and subjects.
+        In ``trials``, ``unhealthy`` is 1 for a network with any problem.
     """
     runs = [(cell, subject) for cell in cells for subject in range(1, subjects + 1)]
-    files = [folder and folder / "subjects" / _file_name(*run) for run in runs]
+    files = [folder and folder / "subjects" / _file_name(*run, seed, engine) for run in runs]
     done = {index: tables for index, file in enumerate(files) if file and (tables := _saved(file))}
     # Subject by subject across the cells, so that a cell that cannot run fails at once.
     pending = sorted(set(range(len(runs))) - set(done), key=lambda index: runs[index][1])
@@ -100,7 +101,7 @@ def run_cells(
             done[index] = _decode(data)
     parts: dict[str, list[pd.DataFrame]] = {}
     for index, (cell, subject) in enumerate(runs):
-        keys = {"task": cell.task, "subject": subject, "condition": cell.condition}
+        keys = {"task": cell.task, "subject": str(subject), "condition": cell.condition}
         for name, table in done.pop(index).items():
             parts.setdefault(name, []).append(
                 table.assign(**keys)[[*keys, *(c for c in table if c not in keys)]]
@@ -120,7 +121,8 @@ def _run(
     record = cell.record if subject == 1 else 0
     run = cell.experiment.run(seed, (cell.condition, subject), engine=engine, record=record)
     problems = pd.DataFrame({"problem": pd.Series(run.problems, dtype=str)})
-    tables = {"trials": run.trials, "rates": run.rates, "problems": problems}
+    trials = run.trials.assign(unhealthy=int(bool(run.problems)))
+    tables = {"trials": trials, "rates": run.rates, "problems": problems}
     if run.recording is not None:
         tables |= {f"recording/{name}": getattr(run.recording, name) for name in RECORDED}
     return index, _encode(tables)
@@ -167,7 +169,7 @@ def _saved(file: Path) -> dict[str, pd.DataFrame] | None:
         return None
 
 
-def _file_name(cell: Cell, subject: int) -> str:
-    """Return a name that is valid on any system, whatever characters the labels hold."""
-    digest = hashlib.sha256(f"{cell.task}\0{cell.condition}".encode()).hexdigest()[:12]
-    return f"{digest}-{subject:05d}.json.gz"
+def _file_name(cell: Cell, subject: int, seed: int, engine: str) -> str:
+    """Name a subject by all that decides it, so that a saved one is never taken for another."""
+    keys = [cell.experiment.fingerprint, cell.condition, seed, engine, cell.record if subject == 1 else 0]
+    return f"{hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]}-{subject:05d}.json.gz"

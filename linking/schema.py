@@ -1,7 +1,7 @@
 """The base of a study file's tables, and pydantic's complaints in the words that crosslevel uses."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,6 +36,18 @@ def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
+
+
+def pick(kind: str, name: str | None, valid: Iterable[str], first: bool = False) -> str:
+    """Return `name` if it is valid or, if it is not given, the only (or the `first`) valid one."""
+    choices = list(dict.fromkeys(valid))
+    if not choices:
+        raise InputError(f"There is no {kind} here.")
+    if name and name not in choices:
+        raise unknown(kind, name, choices)
+    if not name and len(choices) > 1 and not first:
+        raise InputError(f"Say which {kind}: {', '.join(choices)}.")
+    return name or choices[0]
 
 
 @contextmanager

@@ -52,7 +52,7 @@ def summarise(samples: pd.DataFrame) -> pd.DataFrame:
 def half_width(
     se: np.ndarray | pd.Series | float, df: np.ndarray | pd.Series | float, family: int = 1
 ) -> np.ndarray:
-    """Return half the width of intervals such that `family` of them all cover with probability 95% or more."""
+    """Return half the width of intervals such that `family` of them all cover at least 95% of the time."""
     return np.asarray(se * stats.t.isf(ERROR_RATE / 2 / max(family, 1), df))
 
 
@@ -83,7 +83,7 @@ def slopes(estimates: pd.DataFrame, levels: Mapping[str, float]) -> pd.DataFrame
 
 
 def contrasts(estimates: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
-    """Return each quantity's ``difference`` between every pair of conditions: ``condition`` less ``versus``."""
+    """Return each quantity's ``difference`` for each pair of conditions: ``condition`` less ``versus``."""
     rows = []
     for key, group in _within(estimates, conditions).groupby(QUANTITY, sort=False):
         usable = group.dropna(subset=["estimate", "se"]).set_index("condition")
@@ -94,7 +94,7 @@ def contrasts(estimates: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
 
 
 def simultaneous(table: pd.DataFrame, column: str, family: int) -> pd.DataFrame:
-    """Add intervals of `column` that allow for `family` comparisons (Bonferroni), and whether each ``moves``."""
+    """Add intervals of `column` that allow for `family` comparisons (Bonferroni), and ``moves``."""
     centre = table[column].astype(float)
     reach = half_width(table["se"].astype(float), table["df"].astype(float), family)
     return table.assign(
@@ -141,7 +141,7 @@ def _within(estimates: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
 
 
 def _weighted_sum(weights: np.ndarray, estimates: pd.DataFrame) -> tuple[float, float, float, float, float]:
-    """Return the value, standard error, degrees of freedom and interval of a sum whose weights add to zero."""
+    """Return the value, standard error, degrees of freedom and interval of a contrast with these weights."""
     y, se, dfs = (estimates[column].to_numpy(float) for column in ("estimate", "se", "df"))
     value = float(weights @ (y - y[0]))  # equal estimates give exactly zero
     error, df = float(np.linalg.norm(weights * se)), float(dfs.min())

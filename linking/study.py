@@ -1,9 +1,9 @@
 """What a study file may say. Names of circuits, tasks and models are checked later, by `plan`."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,21 +11,36 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
+from crosslevel.linking.catalogue import bundled_studies
 from crosslevel.linking.schema import Section, flatten, place
 
 MIN_LEVELS = 5
 MAX_CONDITIONS = 50
 MAX_SUBJECTS = 10_000
+MAX_RECORDED = 100
+MAX_RECOVERED = 100_000
+MAX_BYTES = 1_000_000
 
 Settings = Annotated[dict[str, Any], AfterValidator(flatten)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def _check_label(label: str) -> str:
+    if re.fullmatch(r"\s*[+-]?([\d.]+(e[+-]?\d+)?|inf|infinity|true|false)\s*", label, re.IGNORECASE):
+        raise InputError(
+            f"{label!r} would be read from a table as a number. Add a word, as in 'dose {label}'."
+        )
+    return label
+
+
+Label = Annotated[str, Field(max_length=100), AfterValidator(_check_label)]
 
 
 class TaskEntry(Section):
     """A task with its settings. `label` tells two uses of one task apart; `scores` limits those analysed."""
 
     name: Any
-    label: str = ""
+    label: Label = ""
     settings: dict[str, Any] = Field(default_factory=dict)
     scores: Names = Field(default_factory=list)
 
@@ -34,7 +49,7 @@ class Factor(Section):
     """A circuit setting, such as ``dopamine@test``, and the levels that it is swept over."""
 
     name: str
-    label: str = ""
+    label: Label = ""
     levels: list[float]
 
     @field_validator("levels")
@@ -54,16 +69,16 @@ class Group(Section):
     """One group of a comparison: a condition of the circuit, with settings of its own."""
 
     name: str = ""
-    label: str = ""
+    label: Label = ""
     settings: Settings = Field(default_factory=dict)
 
 
-class Human(Section):
-    """How well a model fits people: a known `pseudo_r2`, or a `file` of their trials to fit."""
+class People(Section):
+    """The yardstick for fit: a `file` of people's trials, or each model's known `pseudo_r2` on people."""
 
-    source: str
+    source: str = ""
     task: str = ""
-    pseudo_r2: float | None = Field(None, ge=0, le=1)
+    pseudo_r2: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
     file: str = ""
     columns: dict[str, str] = Field(default_factory=dict)
     recode: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -71,22 +86,30 @@ class Human(Section):
 
     @model_validator(mode="after")
     def _check_one(self) -> Self:
-        if (self.pseudo_r2 is None) != bool(self.file):
+        if bool(self.pseudo_r2) == bool(self.file):
             raise InputError("Give either `pseudo_r2` or `file`.")
+        if self.pseudo_r2 and not self.source:
+            raise InputError("Say where `pseudo_r2` comes from, under `source`.")
         return self
 
 
 class ModelEntry(Section):
-    """An abstract model and how it is fitted. `margins` replaces its declared margins for no effect."""
+    """An abstract model and how it is fitted.
+
+    `label` tells two uses of one model apart, and `margins` replaces its declared margins for no effect.
+    A `rival` is fitted for comparison only: it gets no recovery and no links.
+    """
 
     name: Any
+    label: Label = ""
+    tasks: Names = Field(default_factory=list)
+    rival: bool = False
     method: Literal["map", "ml"] = "map"
     pooled: bool = False
     fixed: dict[str, float] = Field(default_factory=dict)
-    shared: Names = Field(default_factory=list)
+    starts: int | None = Field(None, ge=1, le=200)
     split: dict[str, str] = Field(default_factory=dict)
     margins: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
-    human: Human | None = None
 
 
 class Expectation(Section):
@@ -94,7 +117,7 @@ class Expectation(Section):
 
     It concerns a sweep's `factor`, or a comparison's `condition`, which is set against `versus` or, without
     that, against zero. `against` names a second quantity that should move less. `task`, `model` and `factor`
-    may be left out if there is only one.
+    may be left out if there is only one. A score that should not move needs a `margin`, in its own unit.
     """
 
     direction: Literal["up", "down", "none"]
@@ -106,6 +129,7 @@ class Expectation(Section):
     factor: str = ""
     condition: str = ""
     versus: str = ""
+    margin: float | None = Field(None, gt=0)
 
     @model_validator(mode="after")
     def _check_one(self) -> Self:
@@ -113,6 +137,11 @@ class Expectation(Section):
             raise InputError("Give either `parameter` or `score`.")
         if self.score and (self.against or self.model):
             raise InputError("`against` and `model` go with a `parameter`, not with a `score`.")
+        if (self.margin is not None) != (bool(self.score) and self.direction == "none"):
+            raise InputError(
+                'A `score` with direction "none" needs a `margin`, and nothing else takes one. '
+                "A parameter's margin goes under its model's `margins`."
+            )
         return self
 
 
@@ -140,7 +169,7 @@ class Gates(Section):
 class Study(Section):
     """A sweep of `factors`, or a comparison of `conditions`. ``docs/studies.md`` describes each key."""
 
-    name: str = Field("study", pattern=r"^\w[\w .+-]*$")
+    name: str = "study"
     title: str = ""
     question: str = ""
     effect: Literal["calibrated", "predicted"]
@@ -148,14 +177,16 @@ class Study(Section):
     condition: str = "healthy"
     settings: Settings = Field(default_factory=dict)
     tasks: list[TaskEntry] = Field(min_length=1, max_length=10)
-    factors: list[Factor] = Field(default_factory=list)
+    factors: list[Factor] = Field(default_factory=list, max_length=20)
     conditions: list[Group] = Field(default_factory=list, max_length=MAX_CONDITIONS)
-    models: list[ModelEntry] = Field(default_factory=list)
+    models: list[ModelEntry] = Field(default_factory=list, max_length=10)
+    people: list[People] = Field(default_factory=list, max_length=10)
     expect: list[Expectation] = Field(default_factory=list)
     gates: Gates = Gates()
     subjects: int = Field(40, ge=2, le=MAX_SUBJECTS)
     seed: int = Field(0, ge=0)
     engine: Literal["fused", "brian2"] = "fused"
+    record: int = Field(10, ge=0, le=MAX_RECORDED)
     draws: int = Field(200, ge=50, le=10_000)
     recovery_groups: int = Field(12, ge=8, le=200)
 
@@ -163,17 +194,19 @@ class Study(Section):
     def _check_design(self) -> Self:
         if bool(self.factors) == bool(self.conditions):
             raise InputError("Give either `factors` to sweep or `conditions` to compare.")
+        if (
+            any(not model.rival for model in self.models)
+            and self.subjects * self.recovery_groups > MAX_RECOVERED
+        ):
+            raise InputError(
+                f"Recovery would simulate `subjects` × `recovery_groups` subjects, and the limit is "
+                f"{MAX_RECOVERED:,}. Use at most {MAX_RECOVERED // self.recovery_groups:,} subjects."
+            )
         if len(self.conditions) == 1:
             raise InputError(
                 "A comparison needs two or more `conditions`. For one, use `crosslevel simulate`."
             )
         return self
-
-
-def bundled_studies() -> dict[str, Path]:
-    """Return the files of the studies that come with crosslevel, by name."""
-    folder = Path(str(resources.files("crosslevel.linking"))) / "studies"
-    return dict(sorted((file.stem, file) for file in folder.glob("*.toml")))
 
 
 def load_study(study: str | os.PathLike | Mapping[str, Any] | Study, **changes: Any) -> Study:
@@ -210,14 +243,17 @@ def _locate(study: str | os.PathLike) -> Path:
 
 
 def _read(file: Path) -> dict[str, Any]:
+    if file.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f"{file} is over {MAX_BYTES:,} bytes, so it is not a study. Give a study's TOML file."
+        )
     try:
         keys = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(
-            f'{file} is not valid TOML in UTF-8: {error}. Keys with @ or [ need quotes, as in "dopamine@test".'
+            f'{file} is not valid TOML in UTF-8: {error}. Quote keys with @ or [, as in "dopamine@test".'
         ) from None
-    for model in keys["models"] if isinstance(keys.get("models"), list) else ():
-        human = model.get("human") if isinstance(model, dict) else None
-        if isinstance(human, dict) and isinstance(human.get("file"), str):
-            human["file"] = str(file.parent / Path(human["file"]).expanduser())
+    for people in keys["people"] if isinstance(keys.get("people"), list) else ():
+        if isinstance(people, dict) and isinstance(people.get("file"), str):
+            people["file"] = str(file.parent / Path(people["file"]).expanduser())
     return {"name": file.stem} | keys

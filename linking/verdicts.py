@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
+from crosslevel.abstractions.design import label
 from crosslevel.linking.study import MIN_LEVELS, Gates
 
 MEANINGS = {
@@ -13,22 +14,22 @@ MEANINGS = {
     "none": "Its interval lies within the margin.",
     "unresolved": "Unhealthy networks, poor fit, poor recovery or too little data.",
 }
+MOVED = ("selective", "shared")
+GATE = ["gate", "value", "limit", "passed", "reason"]
 
 
 def check_sweep(levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
-    """Return the gates that one model faces in one sweep: ``gate, value, limit, passed, reason``.
+    """Return the gates that a sweep or comparison faces: ``gate, value, limit, passed, reason``.
 
     Parameters
     ----------
     levels : DataFrame
-        A row for each level: ``n_subjects``, ``n_unhealthy``, and the healthy subjects' summed ``aic``
-        and ``chance_log_likelihood`` (NaN if the level could not be fitted).
+        A row for each level, with ``n_subjects`` and ``n_unhealthy``. For a model, also the healthy subjects'
+        summed ``aic`` and ``chance_log_likelihood`` (NaN if the level could not be fitted).
     gates : Gates
     """
     unhealthy, total = int(levels["n_unhealthy"].sum()), int(levels["n_subjects"].sum())
     fewest = int((levels["n_subjects"] - levels["n_unhealthy"]).min())
-    overall = adjusted_pseudo_r2(levels["aic"].sum(), levels["chance_log_likelihood"].sum())
-    worst = float(adjusted_pseudo_r2(levels["aic"], levels["chance_log_likelihood"]).min())
     rows = [
         (
             "unhealthy networks",
@@ -42,18 +43,20 @@ def check_sweep(levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
             fewest,
             gates.min_subjects,
             fewest >= gates.min_subjects,
-            f"too few subjects: {fewest} at a level, where {gates.min_subjects} are needed",
+            f"too few subjects: {fewest} in a group, where {gates.min_subjects} are needed",
         ),
-        (
-            "fit",
-            overall,
-            gates.min_pseudo_r2,
-            overall >= gates.min_pseudo_r2,
-            f"poor fit: adjusted pseudo-R² is {overall:.3f}, where {gates.min_pseudo_r2:g} is needed",
-        ),
-        ("fit at the worst level", worst, 0.0, worst > 0, "poor fit: no better than chance at some level"),
     ]
-    table = pd.DataFrame(rows, columns=["gate", "value", "limit", "passed", "reason"])
+    if "aic" in levels:
+        overall = float(adjusted_pseudo_r2(levels["aic"].sum(), levels["chance_log_likelihood"].sum()))
+        worst = float(adjusted_pseudo_r2(levels["aic"], levels["chance_log_likelihood"]).min())
+        poor = f"poor fit: adjusted pseudo-R² is {overall:.3f}, where {gates.min_pseudo_r2:g} is needed"
+        if np.isnan(overall):
+            poor = "there is no fit to set against chance"
+        rows += [
+            ("fit", overall, gates.min_pseudo_r2, overall >= gates.min_pseudo_r2, poor),
+            ("fit at the worst level", worst, 0.0, worst > 0, "no better than chance in some group"),
+        ]
+    table = pd.DataFrame(rows, columns=GATE)
     return table.assign(reason=table["reason"].where(~table["passed"], ""))
 
 
@@ -90,7 +93,7 @@ def judge(
         others: dict[str, list[str]] = {"moves": [], "unresolved": [], "none": []}
         for other, (its_state, _) in zip(rows, found, strict=True):
             if other is not row and other.parameter not in ignored:
-                others[its_state].append(quantity_name(other.parameter, other.term))
+                others[its_state].append(label(other.parameter, other.term))
         clauses = [
             f"{words}: {', '.join(others[kind])}"
             for kind, words in (("moves", "also moving"), ("unresolved", "not shown to stay still"))
@@ -100,9 +103,17 @@ def judge(
     return links.assign(verdict=[v for v, _ in verdicts], reason=[r for _, r in verdicts])
 
 
-def quantity_name(parameter: str, term: str) -> str:
-    """Return a quantity's name as users write it, such as ``rho[phase=test]``."""
-    return f"{parameter}[{term}]" if term else parameter
+def names(table: pd.DataFrame) -> pd.Series:
+    """Return the name of each row's quantity as users write it, such as ``rho[phase=test]``."""
+    return pd.Series(list(map(label, table["parameter"], table["term"])), table.index, object)
+
+
+def select(table: pd.DataFrame, **values: object) -> pd.DataFrame:
+    """Return the rows of `table` that have the given values."""
+    chosen = np.ones(len(table), bool)
+    for column, value in values.items():
+        chosen &= (table[column] == value).to_numpy(bool)
+    return table[chosen]
 
 
 def _alone(link: pd.Series, gates: Gates) -> tuple[str, str]:
@@ -124,4 +135,6 @@ def _alone(link: pd.Series, gates: Gates) -> tuple[str, str]:
         return "none", "it moves, but by less than the margin" if link.moves else "within the margin"
     if link.moves:
         return "moves", ""
-    return "unresolved", "too little data to show that it moves or that it lies within the margin"
+    if link.low > 0 or link.high < 0:
+        return "unresolved", "its interval includes zero once the number of quantities is allowed for"
+    return "unresolved", "its interval includes zero, but is wider than the margin"

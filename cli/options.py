@@ -1,0 +1,104 @@
+"""The options that several commands share, and the parsing of their ``KEY=VALUE`` forms."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from crosslevel.core.errors import InputError
+
+READING, FITTING, RUNNING = "Reading files", "Fitting", "Running"
+
+
+def _repeated(flag: str, form: str, text: str, panel: str | None = None) -> Any:
+    return Option(flag, metavar=form, help=f"{text} Repeatable.", rich_help_panel=panel, show_default=False)
+
+
+def _running(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel=RUNNING)
+
+
+Many = list[str] | None
+
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Trial tables, with a row for each trial.")]
+Task = Annotated[str, Option(metavar="NAME", help="A task of `crosslevel list`, or your own as module:name.")]
+Models = Annotated[list[str], _repeated("--model", "NAME", "A model of `crosslevel list`, or module:name.")]
+TaskSettings = Annotated[Many, _repeated("--set", "KEY=VALUE", "A setting of the task, such as arms=4.")]
+Settings = Annotated[
+    Many, _repeated("--set", "KEY=VALUE", "A setting of the circuit, model or task, such as lesion.stn=0.5.")
+]
+Conditions = Annotated[
+    Many, _repeated("--condition", "NAME", "A group of its own, such as pd-off. Combine conditions with +.")
+]
+
+Columns = Annotated[Many, _repeated("--column", "ROLE=HEADER", "The column that plays a role.", READING)]
+Recode = Annotated[Many, _repeated("--recode", "ROLE:FROM=TO", "Translate a code of a role.", READING)]
+Keep = Annotated[Many, _repeated("--keep", "HEADER=VALUE", "Read only the rows with this value.", READING)]
+
+Method = Annotated[str, Option(metavar="map|ml", help="With priors, or without.", rich_help_panel=FITTING)]
+Fix = Annotated[Many, _repeated("--fix", "PARAMETER=VALUE", "Hold a parameter at a value.", FITTING)]
+Share = Annotated[Many, _repeated("--share", "PARAMETER", "One value for a condition's subjects.", FITTING)]
+Split = Annotated[
+    Many, _repeated("--split", "PARAMETER=COLUMN", "One value for each level of a column.", FITTING)
+]
+Pooled = Annotated[bool, Option("--pooled", help="Share every parameter.", rich_help_panel=FITTING)]
+
+Out = Annotated[Path | None, _running("DIR", "The result folder. By default, one under results/.")]
+Subjects = Annotated[int | None, _running("N", "Subjects in each group.")]
+Seed = Annotated[int | None, _running("N", "The same seed gives the same tables. 0 unless a study has one.")]
+Jobs = Annotated[int | None, _running("N", "Workers. By default, one for each core.")]
+Engine = Annotated[str | None, _running("fused|brian2", "What runs a circuit. Brian2 itself is far slower.")]
+Record = Annotated[
+    int | None, _running("N", "Trials of each phase in which to record a network's spikes and weights.")
+]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace results that have other settings.", rich_help_panel=RUNNING)
+]
+Quiet = Annotated[bool, Option("--quiet", help="Show no progress.", rich_help_panel=RUNNING)]
+
+
+def pairs(flag: str, values: Many, form: str = "KEY=VALUE") -> dict[str, str]:
+    """Return repeated ``KEY=VALUE`` options as a dictionary. A key may hold ``=`` inside square brackets."""
+    found: dict[str, str] = {}
+    for text in values or ():
+        key, value = _split(flag, text, form)
+        if found.setdefault(key, value) != value:
+            raise InputError(f"{flag} gives {key} both {found[key]!r} and {value!r}. Give it once.")
+    return found
+
+
+def reading(columns: Many, recode: Many, keep: Many) -> dict[str, Any]:
+    """Return the arguments of `read_trials`. Values kept under one header are alternatives."""
+    codes: dict[str, dict[str, str]] = {}
+    for key, value in pairs("--recode", recode, "ROLE:FROM=TO").items():
+        role, colon, code = key.partition(":")
+        if not colon:
+            raise InputError(f"--recode takes ROLE:FROM=TO, such as correct:2=0, not '{key}={value}'.")
+        codes.setdefault(role, {})[code] = value
+    kept: dict[str, list[str]] = {}
+    for header, value in (_split("--keep", text, "HEADER=VALUE") for text in keep or ()):
+        kept.setdefault(header, []).append(value)
+    return {"columns": pairs("--column", columns, "ROLE=HEADER"), "recode": codes, "keep": kept}
+
+
+def fitting(fix: Many, share: Many, split: Many) -> dict[str, Any]:
+    """Return the arguments of `crosslevel.fit` that fix, share and split parameters."""
+    return {
+        "fixed": pairs("--fix", fix, "PARAMETER=VALUE"),
+        "shared": share or [],
+        "split": pairs("--split", split, "PARAMETER=COLUMN"),
+    }
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Leave out the options that were not given, so that each default is stated once, by the function."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _split(flag: str, text: str, form: str) -> tuple[str, str]:
+    bracket = text.find("[")
+    start = max(text.find("]"), 0) if 0 <= bracket < text.find("=") else 0
+    at = text.find("=", start)
+    if at < 0 or not text[:at].strip():
+        raise InputError(f"{flag} takes {form}, not {text!r}.")
+    return text[:at].strip(), text[at + 1 :].strip()

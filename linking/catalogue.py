@@ -1,0 +1,118 @@
+"""``crosslevel list``: what there is to run. It loads no simulator and no fitting library."""
+
+from __future__ import annotations
+
+import math
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crosslevel.core.names import load, unknown
+from crosslevel.linking.report.page import Page, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from crosslevel.core.parameters import Parameter
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Lists of names, or one thing's settings. ``catalogue()["Tasks"]`` gives a list as a DataFrame."""
+
+    title: str
+    lists: dict[str, list[dict[str, str]]]
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.lists[name]).rename(columns=str.lower)
+
+    def _repr_html_(self) -> str:
+        return self.page().html("notebook.html")
+
+    def page(self) -> Page:
+        """Return the lists as a page. Its ``show()`` prints them."""
+        return Page(
+            "", self.title, {}, [], opening=[Table(name, rows, key=True) for name, rows in self.lists.items()]
+        )
+
+
+def catalogue(name: str | None = None) -> Catalogue:
+    """List the bundled circuits, conditions, tasks, models and studies.
+
+    Parameters
+    ----------
+    name : str, optional
+        Describe this one instead, with each parameter's default, range, unit and source. It may be a
+        user's own, as ``module:name``.
+    """
+    from crosslevel.abstractions import MODELS, get_model
+    from crosslevel.circuits import CIRCUITS, get_circuit
+    from crosslevel.tasks import TASKS, get_task
+
+    kinds: dict[str, tuple[Any, Any]] = {
+        "Circuits": (CIRCUITS, get_circuit),
+        "Tasks": (TASKS, get_task),
+        "Models": (MODELS, get_model),
+    }
+    studies = bundled_studies()
+    if name is None:
+        lists = {}
+        for kind, (names, get) in kinds.items():
+            lists[kind] = [{"Name": name, "Description": get(name).summary} for name in names]
+            if kind == "Circuits":
+                lists |= {f"Conditions of {name}": _conditions(get(name)) for name in names}
+        lists["Studies"] = [{"Name": name, "Description": _title(file)} for name, file in studies.items()]
+        return Catalogue("", lists)
+    if name in studies:
+        return Catalogue(f"# {studies[name]}\n{studies[name].read_text(encoding='utf-8')}", {})
+    getters = {known: get for names, get in kinds.values() for known in names}
+    if name not in getters and ":" not in name:
+        raise unknown("circuit, task, model or study", name, [*getters, *studies])
+    thing = getters[name](name) if name in getters else load("circuit, task or model", name, {})
+    lists = {"Parameters": _parameters([*getattr(thing, "parameters", ()), *getattr(thing, "constants", ())])}
+    if hasattr(thing, "populations"):
+        lists["Populations"] = [
+            {"Name": key, "Description": p.label.replace("\n", " ")} for key, p in thing.populations.items()
+        ]
+        lists["Projections"] = [
+            {"Name": key, "Description": f"{p.source} {p.effect} {p.target}"}
+            for key, p in thing.projections.items()
+        ]
+        lists["Conditions"] = _conditions(thing)
+    if hasattr(thing, "epochs"):
+        lists["Columns of a trial file"] = [{"Role": c.name, "Description": c.expects} for c in thing.columns]
+        lists["Manipulations can be limited to"] = [
+            {"Phases": ", ".join(thing.phases), "Epochs": ", ".join(thing.epochs)}
+        ]
+    return Catalogue(f"{name}: {getattr(thing, 'summary', '')}", lists)
+
+
+def bundled_studies() -> dict[str, Path]:
+    """Return the files of the studies that come with crosslevel, by name."""
+    return dict(sorted((file.stem, file) for file in Path(__file__).with_name("studies").glob("*.toml")))
+
+
+def _title(study: Path) -> str:
+    return tomllib.loads(study.read_text(encoding="utf-8")).get("title", "")
+
+
+def _conditions(circuit: Any) -> list[dict[str, str]]:
+    return [{"Name": name, "Description": known.description} for name, known in circuit.conditions.items()]
+
+
+def _parameters(parameters: Iterable[Parameter]) -> list[dict[str, str]]:
+    return [
+        {
+            "Name": p.name,
+            "Default": p.default if isinstance(p.default, str) else f"{p.default:.4g}",
+            "Range": ", ".join(p.choices)
+            or ("any" if p.high == -p.low == math.inf else f"{p.low:g} to {p.high:g}"),
+            "Unit": p.unit,
+            "Description": p.description + f" ({p.source})" * bool(p.source),
+        }
+        for p in parameters
+    ]

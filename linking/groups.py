@@ -1,0 +1,83 @@
+"""The groups of networks that a run simulates, checked before any is, and their record in ``run.json``."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from crosslevel import circuits
+from crosslevel.core.errors import InputError
+from crosslevel.core.names import unknown
+from crosslevel.core.parameters import Parameter
+from crosslevel.linking.runner import Cell
+from crosslevel.tasks import Task
+
+TASK_PREFIX = "task."
+_MANIPULATIONS = ("lesion.POPULATION", "stimulate.POPULATION", "scale.PROJECTION")
+
+
+def route(
+    settings: Mapping[str, Any], tasks: Sequence[Task], parameters: Iterable[Parameter], circuit: bool
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Divide settings between whoever does the tasks, whose `parameters` are given, and each task.
+
+    A name that both declare is the doer's; ``task.NAME`` is always the task's.
+    """
+    own = [parameter.name for parameter in parameters]
+    declared = [[parameter.name for parameter in task.parameters] for task in tasks]
+    of_tasks = list(dict.fromkeys(name for names in declared for name in names))
+    doer, shared = {}, {}
+    for key, value in settings.items():
+        name = key.removeprefix(TASK_PREFIX)
+        if name in of_tasks and key not in own:
+            shared[name] = value
+        elif name != key:
+            raise unknown("setting of the task", name, of_tasks)
+        elif key in own or set(key) & set(".@["):
+            doer[key] = value
+        else:
+            raise unknown("setting", key, [*own, *of_tasks, *_MANIPULATIONS * circuit])
+    return doer, [{name: value for name, value in shared.items() if name in names} for names in declared]
+
+
+def distinct(kind: str, labels: Iterable[str], remedy: str) -> None:
+    """Refuse a label that is used twice."""
+    seen = set()
+    for label in labels:
+        if label in seen:
+            raise InputError(f"The {kind} {label!r} is given twice. {remedy}")
+        seen.add(label)
+
+
+def design(cells: Sequence[Cell], given: Collection[str]) -> pd.DataFrame:
+    """Return a row for each condition, and a column for each setting that is `given` or differs."""
+    rows = _conditions(cells)
+    table = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name="condition"))
+    return table.loc[:, (table.nunique(dropna=False) > 1) | table.columns.isin(given)].reset_index()
+
+
+def describe_tasks(tasks: Mapping[str, Task]) -> dict[str, dict[str, Any]]:
+    """Return all that a report needs to know of each task, so that a folder opens without the task's code."""
+    kept = ("name", "settings", "given", "headline", "curve_labels")
+    return {label: {name: getattr(task, name) for name in kept} for label, task in tasks.items()}
+
+
+def describe_circuit(circuit: Any, cells: Sequence[Cell]) -> dict[str, Any]:
+    """Return the circuit, and the resolved settings of each condition, for ``run.json``."""
+    fingerprints: dict[str, list[str]] = {}
+    for cell in cells:
+        fingerprints.setdefault(cell.condition, []).append(cell.experiment.fingerprint)
+    bundled = circuit.name in circuits.CIRCUITS and type(circuits.get_circuit(circuit.name)) is type(circuit)
+    return {
+        "circuit": {
+            "name": circuit.name or type(circuit).__name__,
+            "summary": circuit.summary,
+            "bundled": bundled,
+        },
+        "conditions": _conditions(cells),
+        "fingerprints": fingerprints,
+    }
+
+
+def _conditions(cells: Sequence[Cell]) -> dict[str, dict[str, Any]]:
+    return {cell.condition: {**cell.experiment.values, **cell.experiment.settings} for cell in cells}

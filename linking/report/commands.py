@@ -1,0 +1,182 @@
+"""The short reports of ``score``, ``fit`` and ``recover``."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from crosslevel.abstractions.design import label
+from crosslevel.core.errors import InputError
+from crosslevel.linking.behaviour import count_unhealthy
+from crosslevel.linking.report.page import Figures, Finding, Page, Picture, Table
+from crosslevel.linking.report.words import assignments, constraints, counted, fixed, interval, listed, number
+
+MOST_CONDITIONS = 12
+"""More than this are left to the CSV files, since a figure of them could not be read."""
+
+
+def page_of(result: Any) -> Page:
+    """Return the report of any command's result."""
+    builders = {"score": _score, "fit": _fit, "recover": _recover}
+    command = result.settings["command"]
+    return builders[command](result) if command in builders else result.page()
+
+
+def _score(result: Any) -> Page:
+    summary, findings = result.summary, []
+    if ill := count_unhealthy(result.trials):
+        text = f"{counted(ill, 'network')} fell silent or ran away. Leave them out with --keep unhealthy=0."
+        findings.append(Finding(text, "unhealthy", "bad"))
+    rows = [
+        {"Condition": row.condition, "Score": row.score, "Subjects": f"{row.n_subjects:,}"}
+        | {"Mean (95% interval)": interval(row.estimate, row.low, row.high)}
+        for row in _few(summary).sort_values("condition", kind="stable").itertuples()
+    ]
+    pictures = [Picture(result.plot_scores, "Mean scores")] * (len(summary) > 0)
+    pictures += [Picture(result.plot, "Learning curves")] * (len(result.curves) > 0)
+    caption = "Means over subjects: scores with 95% intervals, and learning curves with standard errors."
+    return Page(
+        "Scores",
+        f"Scores in {result.task.name}",
+        _facts(result),
+        findings + _notes(result.notes, result.trials),
+        sections={
+            "Scores": [Figures(caption, pictures * _legible(summary)), Table("Every score", rows, key=True)]
+        },
+    )
+
+
+def _fit(result: Any) -> Page:
+    comparison = result.comparison
+    best = comparison.iloc[0]
+    text = f"{best['model']} reaches a pseudo-R² of {fixed(best['pseudo_r2'], 3)}, where 0 is chance."
+    if pd.isna(best["pseudo_r2"]):
+        text = f"{best['model']} reaches a log-likelihood of {fixed(best['log_likelihood'], 1)}."
+    if len(comparison) > 1:
+        second, by_bic = comparison.iloc[1], comparison.loc[comparison["bic"].idxmin(), "model"]
+        text += f" It has the lowest AIC, {fixed(second['delta_aic'], 1)} below that of {second['model']}"
+        text += ", and BIC agrees." if by_bic == best["model"] else f", but BIC prefers {by_bic}."
+    models = [
+        {
+            "Model": row.model,
+            "Log-likelihood": fixed(row.log_likelihood, 1),
+            "Parameters": f"{row.n_parameters:,}",
+        }
+        | {
+            "ΔAIC": fixed(row.delta_aic, 1),
+            "ΔBIC": fixed(row.delta_bic, 1),
+            "Pseudo-R²": fixed(row.pseudo_r2, 3),
+        }
+        | ({"Best by AIC in": counted(row.best_by_aic, "fit")} if len(comparison) > 1 else {})
+        for row in comparison.itertuples()
+    ]
+    estimates = [
+        {"Model": row.model, "Parameter": label(row.parameter, row.term), "Condition": row.condition}
+        | {"Estimate": interval(row.estimate, row.low, row.high), "Range": row.range}
+        for row in _few(result.summary).itertuples()
+    ]
+    names = list(comparison["model"]) * _legible(result.summary)
+    figures = [
+        Figures(
+            f"The estimates of {name}: subjects’ own with their median, or shared with a 95% interval.",
+            [Picture(partial(result.plot_parameters, name), f"The estimates of {name}")],
+        )
+        for name in names
+    ]
+    checks = [
+        Picture(partial(_check, result, name), f"Observed and simulated by {name}") for name in names[:2]
+    ]
+    return Page(
+        "Model fits",
+        f"{listed(result.settings['models'])} fitted to {result.task.name}",
+        _facts(result),
+        [Finding(text, "fit", "good"), *_notes(result.notes, result.trials)],
+        sections={
+            "Fit": [
+                Table("The models, best first", models, key=True),
+                Figures(
+                    "Observed learning, and the fitted model simulated afresh on the task (dashed).", checks
+                ),
+            ],
+            "Parameters": [
+                Table("Estimates: the median over subjects, or the shared value", estimates, key=True),
+                *figures,
+            ],
+        },
+    )
+
+
+def _recover(result: Any) -> Page:
+    from crosslevel.abstractions.recovery import GOOD_CORRELATION
+
+    findings = []
+    for model, table in result.summary.groupby("model", sort=False):
+        good = int((table["correlation"] >= GOOD_CORRELATION).sum())
+        text = f"Fitting recovers {good} of {model}’s {len(table)} quantities (r ≥ {GOOD_CORRELATION:g})."
+        own = result.confusion.query("simulated == fitted").set_index("simulated").loc[model, "share_aic"]
+        text += f" AIC picks it out in {own:.0%} of the fits to its own data." * (len(result.confusion) > 1)
+        findings.append(Finding(text, "recovery", "good" if good == len(table) else "open"))
+    rows = [
+        {"Model": row.model, "Parameter": label(row.parameter, row.term), "r": fixed(row.correlation)}
+        | {"Gain": fixed(row.gain), "Bias": number(row.bias, 2), "RMSE": number(row.rmse, 2)}
+        | {"Coverage": f"{row.coverage:.0%}"}
+        for row in result.summary.itertuples()
+    ]
+    confusion = [
+        {"Simulated": row.simulated, "Fitted": row.fitted}
+        | {"Best by AIC": f"{row.share_aic:.0%}", "Best by BIC": f"{row.share_bic:.0%}"}
+        for row in result.confusion.itertuples()
+    ]
+    caption = (
+        "Gain is the slope of estimates on true values; coverage, the share of 95% intervals that hold them"
+    )
+    picture = Picture(result.plot, "Estimates against true values", dense=len(result.recovery) > 3000)
+    return Page(
+        "Recovery",
+        f"Recovery of {listed(result.settings['models'])} in {result.settings['task']}",
+        _facts(result),
+        findings + [Finding(note) for note in result.notes],
+        sections={
+            "Parameters": [Table(caption, rows, key=True), Figures("The line is exact recovery.", [picture])],
+            "Models": [Table("How often each model wins", confusion, key=True)] * (len(confusion) > 1),
+        },
+    )
+
+
+def _check(result: Any, model: str) -> Any:
+    """Draw the observed curves with the model's, or alone and with the reason if it cannot be simulated."""
+    try:
+        return result.plot(model)
+    except InputError:
+        figure = result.task.plot(result.trials)
+        figure.suptitle("Observed only: with these splits the model cannot do the whole task", fontsize=9)
+        return figure
+
+
+def _facts(result: Any) -> dict[str, str]:
+    settings = result.settings
+    facts = {"Task": settings["task"], "Files": listed(settings.get("files", ()), 4)}
+    facts["Task settings"] = assignments(getattr(getattr(result, "task", None), "given", {}))
+    if "subjects" in settings:
+        facts["Subjects"] = (
+            f"{settings['groups']} groups of " * (settings["groups"] > 1) + f"{settings['subjects']:,}"
+        )
+    if "method" in settings:
+        facts |= {"Method": constraints(settings), "Seed": str(settings["seed"])}
+    return {name: value for name, value in facts.items() if value}
+
+
+def _notes(notes: Iterable[str], trials: pd.DataFrame) -> list[Finding]:
+    cut = f"Only the first {MOST_CONDITIONS} conditions are shown here. The CSV files hold them all."
+    return [Finding(note) for note in [*notes, *[cut] * (not _legible(trials))]]
+
+
+def _legible(table: pd.DataFrame) -> bool:
+    return table["condition"].nunique() <= MOST_CONDITIONS
+
+
+def _few(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["condition"].isin(table["condition"].unique()[:MOST_CONDITIONS])].astype(
+        {"condition": str}
+    )

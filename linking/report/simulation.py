@@ -1,0 +1,218 @@
+"""The report of a simulation, whose sections on the circuit and its behaviour a study's report shares."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from crosslevel.abstractions.design import label
+from crosslevel.core.plotting import axes
+from crosslevel.linking.report.page import Block, Figures, Finding, Page, Picture, Table, Text
+from crosslevel.linking.report.words import (
+    MISSING,
+    assignments,
+    counted,
+    fixed,
+    interval,
+    listed,
+    number,
+    sentence,
+)
+from crosslevel.linking.verdicts import select
+
+if TYPE_CHECKING:
+    from crosslevel.linking.results import SimulationResult
+
+MOST_CURVES = 6
+_WHO = ["task", "subject", "condition"]
+
+
+def page(result: SimulationResult) -> Page:
+    """Return the report of `crosslevel.simulate`."""
+    settings = result.settings
+    kind = "circuit" if "circuit" in settings else "model"
+    (task,) = settings["tasks"]
+    findings = health(result)
+    for condition, rows in result.estimates.groupby("condition", sort=False):
+        rows = rows[rows["parameter"].isin(headline(result, task))]
+        means = (f"{row.parameter} {interval(row.estimate, row.low, row.high)}" for row in rows.itertuples())
+        text = f"{condition}, {counted(rows['n_subjects'].max(), 'subject')}: {listed(means)}."
+        findings += [Finding(text, "behaviour")] * (len(rows) > 0)
+    return Page(
+        "Simulation",
+        f"{settings[kind]['name']} does {task}",
+        {kind.title(): settings[kind]["name"]} | facts(result),
+        findings,
+        sections={
+            "Behaviour": behaviour(result),
+            "The circuit": circuit(result),
+            "Settings": resolved(result),
+        },
+    )
+
+
+def facts(result: SimulationResult) -> dict[str, str]:
+    """Return the line of facts under the title."""
+    settings, groups = result.settings, len(result.design)
+    size = f"{groups} groups of {settings['subjects']:,}" if groups > 1 else f"{settings['subjects']:,}"
+    found = {
+        "Task": listed(settings["tasks"]),
+        "Subjects": size,
+        "Trials": f"{len(result.trials):,}",
+        "Settings": assignments(settings["given"]),
+        "Engine": settings.get("engine", ""),
+        "Seed": str(settings["seed"]),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def health(result: SimulationResult) -> list[Finding]:
+    """Return a finding on the unhealthy networks, if there are any."""
+    problems = result.tables.get("problems", pd.DataFrame())
+    if problems.empty:
+        return []
+    ill, total = problems.drop_duplicates(_WHO), len(result.trials[_WHO].drop_duplicates())
+    where = listed(
+        f"{count} in {name}" for name, count in ill.groupby("condition", sort=False).size().items()
+    )
+    text = (
+        f"{len(ill):,} of {counted(total, 'network')} fell silent, ran away or diverged ({where}). "
+        f"For example: {sentence(ill['problem'].iloc[0])} They are left out of every mean and fit, and "
+        "marked in the column “unhealthy” of the trials and scores."
+    )
+    return [Finding(text, "unhealthy", "bad")]
+
+
+def headline(result: SimulationResult, task: str) -> list[str]:
+    """Return the scores that the report draws: the task's main ones, and those with expectations."""
+    expected = select(result.expectations, task=task, model="") if "expectations" in result.tables else {}
+    present = list(select(result.estimates, task=task, model="")["parameter"].unique())
+    wanted = [*result.settings["tasks"][task]["headline"], *expected.get("quantity", ())]
+    return [name for name in dict.fromkeys(wanted) if name in present] or present[:4]
+
+
+def views(result: SimulationResult) -> list[tuple[str, str | None]]:
+    """Return each task with each swept factor, or with None if there is no sweep."""
+    return [
+        (t, factor) for t in result.settings["tasks"] for factor in result.settings.get("factors") or [None]
+    ]
+
+
+def behaviour(result: SimulationResult, predicted: bool = False) -> list[Block]:
+    """Return the figures and tables of scores and learning curves."""
+    scores, curves, tables = [], [], []
+    for task, factor in views(result):
+        for score in headline(result, task):
+            draw = partial(result.plot_score, score, task, factor, predicted)
+            scores.append(Picture(draw, f"{score} in each condition"))
+        rows = select(result.curves, task=task)
+        rows = rows[rows["condition"].isin(list(result.places(factor))) & (rows.get("unhealthy", 0) == 0)]
+        names = list(rows["curve"].unique())
+        for curve in names[:MOST_CURVES] if len(result.design) > 1 else [None] * bool(names):
+            curves.append(Picture(partial(result.plot_curves, curve, task, factor), "Learning curves"))
+        tables.append(by_condition(result, task, "", factor, f"Every score in {task}, with 95% intervals"))
+    models = " Open squares are the fitted models, simulated afresh on the task." * predicted
+    return [
+        Figures(f"Mean scores, with 95% intervals from the variation between subjects.{models}", scores),
+        Figures("Learning curves: means over subjects, with standard errors.", curves),
+        *tables,
+    ]
+
+
+def by_condition(result: SimulationResult, task: str, model: str, factor: str | None, caption: str) -> Table:
+    """Return the estimates of a task's scores, or of a model's parameters, in each condition."""
+    places, rows = list(result.places(factor)), []
+    for (name, term), group in select(result.estimates, task=task, model=model).groupby(
+        ["parameter", "term"], sort=False
+    ):
+        cells = {row.condition: interval(row.estimate, row.low, row.high) for row in group.itertuples()}
+        first = {"Parameter" if model else "Score": label(name, term)}
+        rows.append(first | {place: cells.get(place, MISSING) for place in places})
+    return Table(caption, rows, folded=True)
+
+
+def circuit(result: SimulationResult) -> list[Block]:
+    """Return the circuit's diagram, recorded activity, firing rates and problems. A model has none."""
+    if "circuit" not in result.settings:
+        return []
+    about = result.settings["circuit"]
+    blocks: list[Block] = [Text(sentence(about["summary"]), f"{about['name']}.")]
+    if result.circuit is not None:
+        diagram = Picture(
+            partial(_drawn, result.circuit.plot, None), "The circuit's populations and projections"
+        )
+        blocks.append(Figures("The populations and their projections.", [diagram]))
+    if "recording/epochs" in result.tables:
+        blocks += _activity(result)
+    problems = [
+        {"Task": row.task, "Condition": row.condition, "Subject": row.subject, "Problem": row.problem}
+        for row in result.problems.head(50).itertuples()
+    ]
+    caption = f"Unhealthy networks: {len(problems)} of the {len(result.problems):,} rows of problems.csv"
+    return [*blocks, *_rates(result), Table(caption, problems, folded=True)]
+
+
+def resolved(result: SimulationResult) -> list[Block]:
+    """Return the value of every setting."""
+    conditions = pd.DataFrame(result.settings["conditions"], dtype=object)
+    varied = conditions.astype(str).nunique(axis=1, dropna=False) > 1
+    common = [{"Setting": name, "Value": _value(v)} for name, v in conditions.loc[~varied].iloc[:, 0].items()]
+    differing = [
+        {"Condition": name, "Description": assignments(values.dropna().to_dict())}
+        for name, values in conditions.loc[varied].items()
+    ]
+    tasks = [
+        {"Task": name, "Description": assignments(task["settings"])}
+        for name, task in result.settings["tasks"].items()
+    ]
+    return [
+        Table("What differs between the conditions", differing * bool(varied.any()), folded=True),
+        Table("The settings that they share", common, folded=True),
+        Table("The settings of the task", tasks, folded=True),
+    ]
+
+
+def _activity(result: SimulationResult) -> list[Block]:
+    first = result.tables["recording/epochs"].iloc[0]
+    recording = result.recording(first["condition"], first["task"])
+    whose = f"one network ({first['condition']}, {first['task']})"
+    raster = Picture(partial(_drawn, recording.plot_raster, (9.4, 4.4)), "Spike raster", dense=True)
+    traces = [
+        Picture(partial(_drawn, recording.plot_rates, (9.4, 3.2)), "Firing rates, aligned to the trial"),
+        Picture(partial(_drawn, recording.plot_dopamine, (4.6, 2.8)), "The dopamine level"),
+        Picture(partial(_drawn, recording.plot_weights, (4.6, 2.8)), "Plastic weights"),
+    ]
+    present = [recording.spikes, recording.dopamine, recording.weights]
+    return [
+        Figures(f"Spikes of {whose}.", [raster] * (len(recording.spikes) > 0)),
+        Figures(
+            "The same network's firing rates, dopamine level and plastic weights.",
+            [picture for picture, table in zip(traces, present, strict=True) if len(table)],
+        ),
+    ]
+
+
+def _drawn(plot: Any, size: tuple[float, float] | None) -> Any:
+    return plot() if size is None else plot(ax=axes(size=size))
+
+
+def _rates(result: SimulationResult) -> list[Table]:
+    tables = []
+    for task, rates in result.rates.groupby("task", sort=False):
+        means = rates.groupby(["population", "epoch", "condition"], sort=False)["rate"].mean()
+        rows: dict[str, dict[str, str]] = {}
+        for (population, epoch), values in means.groupby(["population", "epoch"], sort=False):
+            ends = dict.fromkeys(fixed(value, 1) for value in (values.min(), values.max()))
+            blank = {"Population": population} | dict.fromkeys(rates["epoch"].unique(), MISSING)
+            rows.setdefault(population, blank)[epoch] = " to ".join(ends)
+        spread = ", from the lowest condition's to the highest" * (len(result.design) > 1)
+        tables.append(
+            Table(f"Mean rates (Hz) in each epoch of {task}{spread}", [*rows.values()], folded=True)
+        )
+    return tables
+
+
+def _value(value: Any) -> str:
+    return number(value, 6) if isinstance(value, float) else str(value)

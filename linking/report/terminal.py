@@ -1,0 +1,33 @@
+"""A page's findings and key tables, for the terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from crosslevel.linking.report.page import Page
+
+_STYLES = {"good": "bold green", "bad": "bold red", "open": "bold yellow", "note": "dim"}
+_WIDTH_IN_A_PIPE = 140
+
+
+def show(page: Page) -> None:
+    """Print a page. Users' text is never read as markup."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _WIDTH_IN_A_PIPE)
+    if page.title:
+        console.print(page.title, style="bold", end="\n\n")
+    for table in page.key_tables():
+        grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for name in table.rows[0]:
+            grid.add_column(Text(name), overflow="fold")
+        for row in table.rows:
+            grid.add_row(*map(Text, row.values()))
+        console.print(table.caption, style="italic")
+        console.print(grid, "")
+    findings = Table.grid(padding=(0, 2))
+    for finding in page.findings:
+        findings.add_row(Text(finding.tag or "note", _STYLES[finding.tone]), Text(finding.text))
+    if page.findings:
+        console.print(findings, "")

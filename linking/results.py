@@ -1,0 +1,281 @@
+"""What `simulate` and `link` return: tables, plots and a report, all made from what a result folder holds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from crosslevel import circuits
+from crosslevel.core.errors import InputError
+from crosslevel.core.folders import OUTPUTS, as_saved, read_run, write_file
+from crosslevel.core.names import unknown
+from crosslevel.core.plotting import axes, literal
+from crosslevel.core.tables import Tables, read_table
+from crosslevel.linking import plots
+from crosslevel.linking.behaviour import healthy
+from crosslevel.linking.report.page import Page
+from crosslevel.linking.runner import RECORDED
+from crosslevel.linking.schema import pick
+from crosslevel.linking.verdicts import names, select
+from crosslevel.tasks.plots import plot_curves
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_WORDS = ("model", "term", "manipulation", "condition", "versus", "verdict", "reason", "source")
+"""Columns in which an empty cell is empty text."""
+
+
+class Result(Tables):
+    """The tables of one run. Each is an attribute, and a CSV file of the same name once saved.
+
+    Attributes
+    ----------
+    settings : dict
+        As in ``run.json``.
+    tables : dict of DataFrame
+    folder : Path or None
+        Where it was saved, or read from.
+    """
+
+    folder: Path | None = None
+
+    def __init__(
+        self, settings: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], circuit: Any = None
+    ) -> None:
+        self.settings, self.tables, self.saved, self.notes = (
+            as_saved(settings),
+            dict(tables),
+            tuple(tables),
+            [],
+        )
+        self._circuit = circuit
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        tables = vars(self).get("tables", {})
+        if name not in tables:
+            raise AttributeError(str(unknown("table", name, tables)))
+        return tables[name]
+
+    def __dir__(self) -> Iterable[str]:
+        return [*super().__dir__(), *filter(str.isidentifier, self.tables)]
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        return {name: table.head() for name, table in self.tables.items()}
+
+
+class SimulationResult(Result):
+    """Groups of circuits or models that did a task.
+
+    Attributes
+    ----------
+    trials, scores, curves : DataFrame
+        For each subject. ``unhealthy`` is 1 for a network with a problem.
+    estimates : DataFrame
+        Each condition's mean with its 95% interval, over healthy networks.
+    design : DataFrame
+        What differs between conditions.
+    rates, problems : DataFrame
+        For circuits: each network's mean firing rates in Hz, and a sentence for each problem.
+    """
+
+    def page(self) -> Page:
+        """Return the report as data: ``show()`` prints its findings, and ``html()`` gives the page."""
+        from crosslevel.linking.report.simulation import page
+
+        return page(self)
+
+    def __repr__(self) -> str:
+        page = self.page()
+        return "\n".join([page.title, *(f"[{finding.tag}] {finding.text}" for finding in page.findings)])
+
+    def _repr_html_(self) -> str:
+        return self.page().html("notebook.html")
+
+    def save(self, out: str | os.PathLike, overwrite: bool = False) -> Path:
+        """Write ``run.json``, the tables and, last, ``report.html``; and return the folder."""
+        self.folder = super().save(out, overwrite)
+        write_file(self.folder / "report.html", self.page().html())
+        return self.folder
+
+    def places(self, factor: str | None = None) -> dict[str, float] | list[str]:
+        """Return the level of a swept `factor` in each of its conditions, or else all the conditions."""
+        factors = self.settings.get("factors")
+        return factors[pick("factor", factor, factors)]["levels"] if factors else list(self.design.condition)
+
+    def recording(self, condition: str | None = None, task: str | None = None) -> Any:
+        """Return the `crosslevel.circuits.Recording` of a condition's first network."""
+        if "recording/epochs" not in self.tables:
+            raise InputError("Nothing was recorded. Run a circuit with record=10, or --record 10.")
+        epochs = self.tables["recording/epochs"]
+        task = pick("recorded task", task, epochs["task"], first=True)
+        condition = pick("recorded condition", condition, select(epochs, task=task)["condition"], first=True)
+        parts = (
+            select(self.tables[f"recording/{name}"], task=task, condition=condition) for name in RECORDED
+        )
+        keys = ["task", "subject", "condition"]
+        return circuits.Recording(*(part.drop(columns=keys).reset_index(drop=True) for part in parts))
+
+    @property
+    def circuit(self) -> Any:
+        """The circuit, or None. Reopening a folder never imports a user's own."""
+        known = self.settings.get("circuit", {})
+        if self._circuit is None and known.get("bundled") and known["name"] in circuits.CIRCUITS:
+            self._circuit = circuits.get_circuit(known["name"])
+        return self._circuit
+
+    def plot_score(
+        self,
+        score: str,
+        task: str | None = None,
+        factor: str | None = None,
+        predicted: bool = False,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw a score's mean and 95% interval in each condition; if `predicted`, with the fitted models'."""
+        task = pick("task", task, self.settings["tasks"])
+        means = select(self.estimates, task=task, model="")
+        series = {"circuit": select(means, parameter=pick("score", score, means["parameter"]))}
+        if predicted and "predictions" in self.tables:
+            series |= dict(
+                list(select(self.predictions, task=task, parameter=score).groupby("model", sort=False))
+            )
+        return self._plot(series, factor, self._of_task(score, task), False, ax)
+
+    def plot_curves(
+        self,
+        curve: str | None = None,
+        task: str | None = None,
+        factor: str | None = None,
+        model: str | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw mean learning curves with standard errors: all of them, or one `curve`.
+
+        With a `model`, the conditions are averaged and its simulation is laid over them, dashed.
+        """
+        task = pick("task", task, self.settings["tasks"])
+        x, y = self.settings["tasks"][task]["curve_labels"]
+        places, ax = self.places(factor), axes(ax, (4.4, 2.9))
+
+        def chosen(table: pd.DataFrame) -> pd.DataFrame:
+            table = select(table[table["condition"].isin(list(places))], task=task)
+            table = table if curve is None else select(table, curve=pick("curve", curve, table["curve"]))
+            return table if model is None else table.assign(condition="all")
+
+        figure = plot_curves(chosen(healthy(self.curves)), (x, y), ax)
+        if model is not None:
+            fitted = self.tables.get("predicted_curves", pd.DataFrame({"model": []}))
+            fitted = select(fitted, model=pick("fitted model", model, fitted["model"]))
+            plot_curves(chosen(fitted), (x, y), ax, overlay=True)
+        ax.set_title(literal(self._of_task(curve or model or "", task)), fontsize=9.5, loc="left")
+        return figure
+
+    def _of_task(self, text: str, task: str) -> str:
+        return f"{task}: {text}".removesuffix(": ") if len(self.settings["tasks"]) > 1 else text
+
+    def _plot(self, series: dict, factor: str | None, label: str, line: bool, ax: Axes | None) -> Figure:
+        factors = self.settings.get("factors")
+        across = factors[pick("factor", factor, factors)]["label"] if factors else ""
+        return plots.plot_estimates(series, self.places(factor), (across, label), line, ax)
+
+
+class LinkResult(SimulationResult):
+    """A study. ``docs/studies.md`` describes every table.
+
+    Attributes
+    ----------
+    links, score_links : DataFrame
+        For a sweep, the slope of each model parameter, with its verdict, and of each score.
+    contrasts : DataFrame
+        For a comparison, the difference between each pair of conditions.
+    expectations, dissociations, gates : DataFrame
+    parameters, fits, comparison, predictions, recovery, recovery_summary, people : DataFrame
+        If the study has models.
+    """
+
+    def page(self) -> Page:
+        from crosslevel.linking.report.study import page
+
+        return page(self)
+
+    def plot_parameter(
+        self,
+        parameter: str,
+        model: str | None = None,
+        task: str | None = None,
+        factor: str | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw a parameter, such as ``"rho[phase=test]"``, in each condition, with its 95% interval."""
+        rows = self._of_model(self.estimates[self.estimates["model"] != ""], model, task, parameter)
+        label = self._of_task(f"{rows['model'].iloc[0]} {parameter}", rows["task"].iloc[0])
+        return self._plot({"circuit": rows}, factor, label, True, ax)
+
+    def plot_links(
+        self,
+        model: str | None = None,
+        task: str | None = None,
+        factor: str | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw how far each of a model's parameters moves across a sweep, in units of its margin."""
+        rows = self._of_model(self.links, model, task)
+        factor = pick("factor", factor, rows["manipulation"])
+        title = f"{rows['model'].iloc[0]} against {self.settings['factors'][factor]['label']}"
+        title = self._of_task(title, rows["task"].iloc[0])
+        return plots.plot_changes(select(rows, manipulation=factor), title, ax)
+
+    def plot_recovery(
+        self, parameter: str, model: str | None = None, task: str | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Draw a parameter's recovered values against the true ones, a point for each simulated group."""
+        rows = self._of_model(self.recovery, model, task, parameter)
+        r = rows["true"].corr(rows["estimate"]) if rows["estimate"].nunique() > 1 else float("nan")
+        return plots.plot_recovery(rows, f"{parameter}\nr = {r:.2f}", ax)
+
+    @staticmethod
+    def _of_model(
+        table: pd.DataFrame, model: str | None, task: str | None, parameter: str = ""
+    ) -> pd.DataFrame:
+        table = select(table, model=pick("linked model", model, table["model"]))
+        table = select(table, task=pick("task", task, table["task"]))
+        return table[names(table) == pick("parameter", parameter, names(table))] if parameter else table
+
+
+def reopen(folder: str | os.PathLike) -> Result:
+    """Read a result folder back. Only JSON and CSV files are read, and no code named in them is run.
+
+    Returns
+    -------
+    Result
+        A `LinkResult` or `SimulationResult` if the folder is one of those; otherwise just its tables.
+    """
+    folder = Path(folder).expanduser()
+    run = read_run(folder)
+    files = [
+        folder / name for name in OUTPUTS if name.endswith(".csv") and name not in run.get("foreign", {})
+    ]
+    files += [folder / "recording" / f"{name}.csv" for name in RECORDED]
+    tables = {
+        file.relative_to(folder).with_suffix("").as_posix(): _read(file) for file in files if file.is_file()
+    }
+    kind = {"link": LinkResult, "simulate": SimulationResult}.get(run["settings"].get("command"), Result)
+    if not tables or (kind is not Result and not (folder / "report.html").exists()):
+        raise InputError(f"The run in {folder} is not finished. Repeat its command, and it will resume.")
+    result = kind(run["settings"], tables)
+    result.folder = folder
+    return result
+
+
+def _read(file: Path) -> pd.DataFrame:
+    try:
+        table = read_table(file)
+    except ValueError as error:
+        raise InputError(f"{file} is damaged: {error}. Repeat the command that made the folder.") from None
+    return table.assign(**{name: table[name].astype(object).fillna("") for name in _WORDS if name in table})

@@ -1,0 +1,137 @@
+"""``crosslevel simulate``: a circuit or an abstract model does a task."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from crosslevel import abstractions, circuits
+from crosslevel.core.errors import InputError
+from crosslevel.core.folders import claim
+from crosslevel.linking import behaviour, groups
+from crosslevel.linking.results import SimulationResult
+from crosslevel.linking.runner import Cell, check_size, count_workers, run_cells
+from crosslevel.linking.schema import Section, place
+from crosslevel.linking.study import MAX_CONDITIONS, MAX_RECORDED, MAX_SUBJECTS, Names
+from crosslevel.tasks import Task, get_task
+
+
+class _Request(Section):
+    conditions: Names = Field(max_length=MAX_CONDITIONS)
+    subjects: int = Field(ge=1, le=MAX_SUBJECTS)
+    seed: int = Field(ge=0)
+    engine: Literal["fused", "brian2"]
+    record: int = Field(ge=0, le=MAX_RECORDED)
+
+
+def simulate(
+    task: str | Task,
+    *,
+    circuit: Any = None,
+    model: Any = None,
+    conditions: str | Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    subjects: int = 20,
+    seed: int = 0,
+    engine: str | None = None,
+    record: int | None = None,
+    jobs: int | None = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> SimulationResult:
+    """Let a circuit or an abstract model do a task.
+
+    Parameters
+    ----------
+    task : str or Task
+    circuit, model : str or object
+        One of the two: a bundled name, ``module:name``, or the object itself.
+    conditions : sequence of str
+        Conditions of the circuit, such as ``"pd-off"`` or ``"pd-off+d2-antagonist"``. Each is a group of
+        its own. By default, ``"healthy"``.
+    settings : mapping
+        Parameters of the circuit, the model or the task, and manipulations such as ``{"lesion.stn": 0.5}``.
+        They apply to every group.
+    subjects : int
+        In each group.
+    seed : int
+    engine : {"fused", "brian2"}
+        By default, ``"fused"``.
+    record : int
+        The trials of each phase to record from each group's first network. By default, 10.
+    jobs : int, optional
+        Worker processes; by default one for each core. The tables do not depend on it.
+    out : path, optional
+        A folder for the tables and the report. An interrupted run of a circuit resumes from it.
+    overwrite : bool
+        Whether results with other settings in `out` may be replaced.
+    progress : bool
+
+    Returns
+    -------
+    SimulationResult
+
+    Examples
+    --------
+    >>> result = simulate("bandit", model="q-learning", settings={"alpha": 0.3}, subjects=5)
+    >>> len(result.trials)
+    800
+    """
+    if (circuit is None) == (model is None):
+        raise InputError("Give either a circuit or a model to do the task, as in --circuit basal-ganglia.")
+    if model is not None and (conditions or engine or record):
+        raise InputError(
+            "--condition, --engine and --record go with a circuit. To change a model, use --set NAME=VALUE."
+        )
+    with place("simulate"):
+        request = _Request.model_validate(
+            {
+                "conditions": conditions or ["healthy"],
+                "subjects": subjects,
+                "seed": seed,
+                "engine": engine or "fused",
+                "record": 10 if record is None else record,
+            }
+        )
+    workers, task = count_workers(jobs), get_task(task)
+    doer: Any = circuits.get_circuit(circuit) if model is None else abstractions.get_model(model)
+    declared = (*doer.parameters, *getattr(doer, "constants", ()))
+    own, (of_task,) = groups.route(settings or {}, [task], declared, circuit=model is None)
+    task = get_task(task, **of_task)
+    tasks = {task.name: task}
+    run: dict[str, Any] = {
+        "command": "simulate",
+        "seed": request.seed,
+        "subjects": request.subjects,
+        "given": own,
+    }
+    run["tasks"] = groups.describe_tasks(tasks)
+    if model is None:
+        groups.distinct("condition", request.conditions, "For more networks, raise --subjects.")
+        check_size(len(request.conditions), request.subjects)
+        cells = [
+            Cell(task.name, name, circuits.prepare(doer, task, name, own), request.record)
+            for name in request.conditions
+        ]
+        run |= {"engine": request.engine, "record": request.record} | groups.describe_circuit(doer, cells)
+        folder = None if out is None else claim(out, run, overwrite)
+        tables = run_cells(cells, request.subjects, request.seed, request.engine, workers, folder, progress)
+        tables["design"] = groups.design(cells, own)
+    else:
+        trials = abstractions.simulate_model(doer, task, own, request.subjects, request.seed, doer.name)
+        values = {p.name: p.default for p in declared} | {
+            key: np.asarray(value, float).tolist() for key, value in own.items()
+        }
+        run |= {"model": {"name": doer.name, "summary": doer.summary}, "conditions": {doer.name: values}}
+        folder = None if out is None else claim(out, run, overwrite)
+        trials.insert(0, "task", task.name)
+        tables = {"trials": trials, "design": pd.DataFrame([{"condition": doer.name} | values])}
+    tables |= behaviour.describe(tables["trials"], tasks)
+    result = SimulationResult(run, tables, doer if model is None else None)
+    if folder:
+        result.save(folder)
+    return result

@@ -1,0 +1,142 @@
+"""``crosslevel link``: run a study from its file to its report."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from crosslevel.core.errors import InputError
+from crosslevel.core.folders import claim
+from crosslevel.core.progress import track
+from crosslevel.linking import analysis, behaviour, groups
+from crosslevel.linking.estimator import COLUMNS
+from crosslevel.linking.plan import Plan, make_plan
+from crosslevel.linking.results import LinkResult
+from crosslevel.linking.runner import count_workers, run_cells
+from crosslevel.linking.schema import place
+from crosslevel.linking.statistics import summarise
+from crosslevel.linking.study import Study, load_study
+from crosslevel.linking.verdicts import select
+from crosslevel.linking.yardstick import Yardstick
+
+
+def link(
+    study: str | os.PathLike | Mapping[str, Any] | Study,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    subjects: int | None = None,
+    seed: int | None = None,
+    engine: str | None = None,
+    record: int | None = None,
+    people: str | os.PathLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    recode: Mapping[str, Mapping[Any, Any]] | None = None,
+    keep: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    reuse: bool = False,
+    progress: bool = True,
+) -> LinkResult:
+    """Manipulate a circuit, fit abstract models to its behaviour, and measure which parameters move.
+
+    Parameters
+    ----------
+    study : str, path, mapping or Study
+        A bundled study's name, a TOML file, or the same keys in Python, where a circuit, task or model
+        may be an object.
+    settings : mapping
+        Settings of the circuit or the tasks that replace the study's, such as ``{"dt": 0.25}``.
+    subjects, seed, engine, record
+        Replace the study's.
+    people : path, optional
+        People's trials on the study's task. The models' fit to them replaces the study's own yardstick.
+    columns, recode, keep : mapping
+        How to read that file; see `crosslevel.tasks.read_trials`.
+    jobs : int, optional
+        Workers; by default one for each core. The tables do not depend on it.
+    out : path, optional
+        A folder for the tables and the report. Each network is saved there as it finishes, so that the
+        same call resumes an interrupted run.
+    overwrite : bool
+        Whether results with other settings in `out` may be replaced.
+    reuse : bool
+        As `overwrite`, but keep the saved networks whose circuit, task, condition and seed are unchanged.
+    progress : bool
+
+    Returns
+    -------
+    LinkResult
+    """
+    reading = {"columns": columns or {}, "recode": recode or {}, "keep": keep or {}}
+    if people is None and any(reading.values()):
+        raise InputError(
+            "--column, --recode and --keep say how to read people's trials. Give --people FILE too."
+        )
+    where = str(study) if isinstance(study, str | os.PathLike) else "Study"
+    humans = None if people is None else [{"file": str(people)} | reading]
+    study = load_study(study, subjects=subjects, seed=seed, engine=engine, record=record, people=humans)
+    workers = count_workers(jobs)
+    with place(where):
+        plan = make_plan(study, settings or {})
+        yardstick = Yardstick(study.people, plan.estimators)
+    run, folder = plan.settings(), None
+    if out is not None:
+        files = [entry.file for entry in study.people if entry.file]
+        folder = claim(out, run, overwrite or reuse, files, spare=["subjects"] * reuse)
+
+    on_people = yardstick.measure(study.seed, workers, progress)
+    tables = run_cells(plan.cells, study.subjects, study.seed, study.engine, workers, folder, progress)
+    tables["design"] = groups.design(plan.cells, [*plan.given, *plan.sweeps])
+    tables |= behaviour.describe(tables["trials"], plan.tasks)
+    tables |= _analyse(plan, tables, workers, progress) | ({"people": on_people} if study.models else {})
+    result = LinkResult(run, tables, plan.circuit)
+    for target in track([folder], "Writing the report", enabled=progress) if folder else ():
+        result.save(target)
+    return result
+
+
+def _analyse(
+    plan: Plan, tables: Mapping[str, pd.DataFrame], jobs: int, progress: bool
+) -> dict[str, pd.DataFrame]:
+    study, trials, scores = plan.study, tables["trials"], tables["estimates"]
+    networks = trials.drop_duplicates(["task", "subject", "condition"]).groupby(
+        ["task", "condition"], sort=False
+    )
+    sizes = networks["unhealthy"].agg(n_subjects="size", n_unhealthy="sum").reset_index()
+    parts = []
+    for estimator in plan.estimators:
+        mine = behaviour.healthy(select(trials, task=estimator.task_label))
+        doing = "Fitting" if estimator.entry.rival else "Fitting and recovering"
+        for _ in track([estimator], f"{doing} {estimator.label}", enabled=progress):
+            parts.append(estimator.analyse(mine, study, jobs))
+    found = {
+        name: pd.concat(
+            [part[name] for part in parts if name in part] or [pd.DataFrame(columns=columns)],
+            ignore_index=True,
+        )
+        for name, columns in (COLUMNS if study.models else {}).items()
+    }
+
+    analysed = [
+        name in plan.scores[task] for task, name in zip(scores["task"], scores["parameter"], strict=True)
+    ]
+    estimates, levels = [scores.loc[analysed]], [sizes.assign(model="")]
+    recovery = found.get("recovery_summary", pd.DataFrame(columns=analysis.RECOVERY))
+    if study.models:
+        samples = found.pop("samples")
+        estimates += [summarise(samples)] if len(samples) else []
+        found["dissociations"] = analysis.dissociations(samples, recovery, plan.sweeps, plan.expected)
+    for estimator in plan.estimators:
+        if not estimator.entry.rival:
+            keys = {"task": estimator.task_label, "model": estimator.label}
+            fits = select(found["comparison"], **keys)[["condition", "aic", "chance_log_likelihood"]]
+            levels.append(
+                select(sizes, task=estimator.task_label).merge(fits, "left", "condition").assign(**keys)
+            )
+    found["estimates"] = pd.concat(estimates, ignore_index=True)
+    made_of = {estimator.label: estimator.made_of for estimator in plan.estimators}
+    return found | analysis.conclude(
+        found["estimates"], pd.concat(levels), recovery, made_of, plan.sweeps, study.gates, plan.expected
+    )
