@@ -52,11 +52,11 @@ class Estimator:
             found = self.refine(groups, np.hstack([shared, searched.x]))
         return found
 
-    def refine(self, groups: Groups, z: np.ndarray) -> Minimum:
+    def refine(self, groups: Groups, z: np.ndarray, guess: np.ndarray | None = None) -> Minimum:
         """Return the nearest optimum to `z`, which has a row for each unit in the order of `groups`.
 
         Subjects' own parameters are optimised anew at each value of the shared ones, so the cost grows in
-        proportion to the number of subjects.
+        proportion to the number of subjects. `guess` is as for `minimise`.
         """
         n_shared, units, sizes = self.likelihood.design.n_shared, np.concatenate(groups), _sizes(groups)
         firsts, own = sizes.cumsum() - sizes, z[:, n_shared:].copy()
@@ -75,7 +75,7 @@ class Estimator:
             own[members[improved]], best[rows] = found[improved], np.fmin(value, best[rows])
             return value, gradient
 
-        outer = minimise(profile, z[firsts, :n_shared], sizes)
+        outer = minimise(profile, z[firsts, :n_shared], sizes, guess)
         shared = np.repeat(outer.x, sizes, axis=0)
         inner = self._own(units, shared, own[:, None])
         converged = np.repeat(outer.converged, sizes) & inner.converged

@@ -22,7 +22,9 @@ class Minimum(NamedTuple):
     converged: np.ndarray
 
 
-def minimise(objective: Objective, start: np.ndarray, scale: np.ndarray | float = 1.0) -> Minimum:
+def minimise(
+    objective: Objective, start: np.ndarray, scale: np.ndarray | float = 1.0, guess: np.ndarray | None = None
+) -> Minimum:
     """Minimise independent problems, so that each one's result does not depend on the others.
 
     Parameters
@@ -31,13 +33,16 @@ def minimise(objective: Objective, start: np.ndarray, scale: np.ndarray | float 
     start : ndarray, shape (problems, dimensions)
     scale : float or ndarray, shape (problems,)
         The rough size of each problem's curvature, such as its number of subjects.
+    guess : ndarray, shape (dimensions, dimensions), optional
+        An inverse Hessian that is nearly right for every problem.
     """
     x, (count, size) = start.astype(float), start.shape
     scale = np.broadcast_to(scale, count)
     value, gradient = (array.copy() for array in objective(np.arange(count), x))
     finite = np.isfinite(value) & np.isfinite(gradient).all(axis=1)
     value[~finite] = np.inf
-    inverse, length = np.eye(size) / scale[:, None, None] / 10, np.ones(count)
+    inverse = np.eye(size) / scale[:, None, None] / 10 if guess is None else np.tile(guess, (count, 1, 1))
+    length = np.ones(count)
 
     def steepness() -> np.ndarray:
         return np.abs(gradient).max(axis=1, initial=0) / np.sqrt(scale)

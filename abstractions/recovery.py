@@ -113,6 +113,8 @@ def recover(
     designs = [simulated_design(model, options, task) for model in models]
     search, threads = Search.of(method, starts, seed), count_threads(jobs)
     grouped = any(design.n_shared for design in designs)
+    if groups is not None and not grouped:
+        raise InputError("groups needs pooled or shared parameters. Otherwise give only subjects.")
     if groups is None and grouped and isinstance(truth, pd.DataFrame):
         groups = len(truth)
     groups = _GROUPS.check(_GROUPS.default if groups is None else groups) if grouped else 1

@@ -96,12 +96,11 @@ class Solution:
 
         Unless `exact`, each is one Newton step from the estimate, which needs no further likelihoods.
         """
+        s, scores, bread = self.n_shared, self._scores(group), self._curvatures(group)[2]
         if exact:
-            found = self.estimator.refine(list(group[picks]), self.z[group[picks].ravel()])
-            return found.x[:: len(group), : self.n_shared]
-        scores = self._scores(group)
-        pull = np.array([scores[rows].sum(axis=0) for rows in picks])
-        return self.z[group[0], : self.n_shared] - pull @ self._curvatures(group)[2]
+            found = self.estimator.refine(list(group[picks]), self.z[group[picks].ravel()], bread)
+            return found.x[:: len(group), :s]
+        return self.z[group[0], :s] - np.array([scores[rows].sum(axis=0) for rows in picks]) @ bread
 
     def _scores(self, group: np.ndarray) -> np.ndarray:
         scores = self.gradient[group, : self.n_shared]

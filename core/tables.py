@@ -14,6 +14,7 @@ from crosslevel.core.folders import claim, write_file
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _LABELS = ("subject", "condition", "session", "choice", "term")
+_ROUNDS_FLOATS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)  # later, it is exact by default
 _STYLE: dict[str, Any] = {"index": False, "na_rep": "", "max_rows": 200, "float_format": "{:.3f}".format}
 
 
@@ -46,12 +47,9 @@ def write_table(table: pd.DataFrame, path: str | Path) -> Path:
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """Read back a table of `write_table`. Labels such as ``subject`` stay text, and numbers are exact."""
+    exact = {"float_precision": "round_trip"} if _ROUNDS_FLOATS else {}
     table = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(_LABELS, str),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
+        path, dtype=dict.fromkeys(_LABELS, str), keep_default_na=False, na_values=[""], **exact
     )
     return _map_text(table, unescape)
 

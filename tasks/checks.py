@@ -82,7 +82,7 @@ def _check_unbroken(trials: pd.DataFrame) -> None:
             changed & (histories(trials).cumcount() > 0),
             f"subject {{subject}} returns to {name} {{{name}}} after another, but each {name} is taken as a "
             f"separate history of learning. If the column is a type of trial, give it its role with "
-            f"--column, or turn this role off with --column {name}= (--split can still use it). Otherwise "
+            f"--column, or turn this role off with --column {name}= (it is kept as file_{name}). Otherwise "
             f"sort the rows by {name}.",
         )
 

@@ -170,10 +170,9 @@ class _Layout:
         parsed = {role: self._parse(cells[header], self.roles[role]) for role, header in headers.items()}
         if "subject" not in parsed:
             notes.append(f"No subject column: took {'each file' if path else 'the table'} as one subject.")
-        taken = set(map(header_key, [*self.roles, *headers.values()]))
-        others = cells.loc[
-            :, ~cells.columns.duplicated() & [header_key(h) not in taken for h in cells.columns]
-        ]
+        others = cells.loc[:, ~cells.columns.duplicated() & ~cells.columns.isin(headers.values())]
+        # A column that is named like a role, but does not play it, stays under another name.
+        others = others.rename(columns={h: f"file_{h.lower()}" for h in others if h.lower() in self.roles})
         if path:
             others = others.apply(lambda column: _each(column, lambda cell: unescape(cell.strip()) or None))
             others = others.rename(
@@ -184,7 +183,7 @@ class _Layout:
 
     def left_out(self) -> list[str]:
         """Return a note on the rows that were not kept, if there are any."""
-        return [f"Left out {self.dropped:,} rows by --keep."] if self.dropped else []
+        return [f"Rows left out by --keep: {self.dropped:,}."] if self.dropped else []
 
     def _role(self, name: str) -> str:
         if (role := name.strip().lower()) not in self.roles:

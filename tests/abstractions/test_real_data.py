@@ -1,0 +1,52 @@
+"""Public files of the probabilistic selection task, as their authors saved them. See ``docs/fitting.md``."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from crosslevel.abstractions import fit
+from crosslevel.core.errors import InputError
+from crosslevel.tasks import read_trials, score
+
+TASK, MODELS = "probabilistic-selection", ["q-learning", "q-gain-loss"]
+MCCOY = {
+    "columns": {"pair": "Choice", "condition": "Medication"},
+    "recode": {"pair": {1: "AB", 3: "CD", 5: "EF"}, "correct": {2: 0}},
+}
+
+
+def real(name):
+    folder = os.environ.get("CROSSLEVEL_DATA")
+    if not (folder and (Path(folder) / "pst" / name).is_file()):
+        pytest.skip(f"set CROSSLEVEL_DATA to a folder that holds pst/{name}")
+    return Path(folder) / "pst" / name
+
+
+def test_hddms_example_is_read_and_fitted():
+    columns = {"pair": "cond", "correct": "response", "reward": "feedback"}
+    result = fit(real("hddm_rlddm.csv"), TASK, MODELS, columns=columns, progress=False)
+    trials = result.trials
+    assert (len(trials), trials["subject"].nunique()) == (5280, 28)
+    assert [trials["correct"].mean(), trials["rt"].mean()] == pytest.approx([0.6559, 1.0993], abs=1e-4)
+    assert result.fits["converged"].all() and (result.comparison["pseudo_r2"] > 0.1).all()
+
+
+@pytest.mark.parametrize("method", ["map", "ml"])
+def test_two_learning_rates_beat_one_in_mccoy_2019(method):
+    result = fit(real("mccoy2019_pd.csv"), TASK, MODELS, method, progress=False, **MCCOY)
+    one = result.comparison.set_index("model").loc["q-learning"]
+    assert len(result.fits) == 2 * 69 and one["delta_aic"] > 10 and one["delta_bic"] > 10
+
+
+def test_mccoys_patients_score_as_the_file_says():
+    summary = score(real("mccoy2019_pd.csv"), TASK, keep={"Disease": 0}, **MCCOY).summary
+    found = summary.pivot_table("estimate", "condition", "score")[["train_ab", "train_cd", "train_ef"]]
+    assert found.to_numpy().ravel() == pytest.approx(
+        [0.7824, 0.7227, 0.6418, 0.8256, 0.7174, 0.6424], abs=1e-4
+    )
+
+
+def test_mccoys_misleading_header_is_not_taken_at_its_word():
+    with pytest.raises(InputError, match="for the pair shown, use the role pair"):
+        read_trials(real("mccoy2019_pd.csv"), TASK)
