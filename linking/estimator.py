@@ -75,6 +75,12 @@ class Estimator:
                 entry.margins[name]
             )
 
+    def settings(self) -> dict[str, Any]:
+        """Return the entry, with the model's name and what its parameters mean, for ``run.json``."""
+        meanings = {p.name: p.description for p in self.model.parameters}
+        meanings |= {derived.name: derived.description for derived in self.model.derived}
+        return self.entry.model_dump(exclude={"name"}) | {"name": self.model.name, "meanings": meanings}
+
     def fit(self, trials: pd.DataFrame, seed: int, jobs: int) -> abstractions.FitResult:
         """Fit each subject of each condition or, if pooled, each condition."""
         return abstractions.fit(trials, self.task, self.model, **self._options(seed, jobs))

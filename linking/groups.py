@@ -58,7 +58,7 @@ def design(cells: Sequence[Cell], given: Collection[str]) -> pd.DataFrame:
 
 def describe_tasks(tasks: Mapping[str, Task]) -> dict[str, dict[str, Any]]:
     """Return all that a report needs to know of each task, so that a folder opens without the task's code."""
-    kept = ("name", "settings", "given", "headline", "curve_labels")
+    kept = ("name", "settings", "given", "headline", "contrasts", "curve_labels")
     return {label: {name: getattr(task, name) for name in kept} for label, task in tasks.items()}
 
 

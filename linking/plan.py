@@ -55,9 +55,6 @@ class Plan:
         """Return everything that decides the results, for ``run.json``."""
         study = self.study
         told_below = {"circuit", "settings", "tasks", "factors", "models", "subjects", "seed", "engine"}
-        models = {
-            e.label: e.entry.model_dump(exclude={"name"}) | {"name": e.model.name} for e in self.estimators
-        }
         return {
             "command": "link",
             "seed": study.seed,
@@ -69,7 +66,7 @@ class Plan:
             },
             "tasks": groups.describe_tasks(self.tasks),
             "scores": self.scores,
-            "models": models,
+            "models": {estimator.label: estimator.settings() for estimator in self.estimators},
             "study": study.model_dump(exclude=told_below),
         } | groups.describe_circuit(self.circuit, self.cells)
 

@@ -74,7 +74,7 @@ def plot_changes(links: pd.DataFrame, title: str, ax: Axes | None = None) -> Fig
 
     Thick bars are 95% intervals, thin bars allow for the number of quantities, and the band is the margin.
     """
-    ax = axes(ax, (5.6, 1.35 + 0.29 * len(links)))
+    ax = axes(ax, (6.8, 1.35 + 0.29 * len(links)))
     rows, colours = np.arange(len(links)), [VERDICT_COLOURS[verdict] for verdict in links["verdict"]]
     scaled = links[["slope", "low", "high", "simultaneous_low", "simultaneous_high"]].mul(
         links["span"] / links["margin"], axis=0
@@ -107,8 +107,8 @@ def plot_recovery(rows: pd.DataFrame, title: str, ax: Axes | None = None) -> Fig
 
 
 def _labelled(ax: Axes, x: str, y: str) -> Figure:
-    ax.set_xlabel(_wrapped(x, 36), fontsize=9.5, color=INK)
-    ax.set_ylabel(_wrapped(y, 28), fontsize=9.5, color=INK)
+    ax.set_xlabel(_wrapped(x, 28), fontsize=9.5, color=INK)
+    ax.set_ylabel(_wrapped(y, 24), fontsize=9.5, color=INK)
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure

@@ -166,7 +166,9 @@ class SimulationResult(Result):
         def chosen(table: pd.DataFrame) -> pd.DataFrame:
             table = select(table[table["condition"].isin(list(places))], task=task)
             table = table if curve is None else select(table, curve=pick("curve", curve, table["curve"]))
-            return table if model is None else table.assign(condition="all")
+            if model is None and curve is not None:  # one line for each condition, under its name alone
+                table = table.assign(curve=table["condition"])
+            return table if model is curve is None else table.assign(condition="all")
 
         figure = plot_curves(chosen(healthy(self.curves)), (x, y), ax)
         if model is not None:
@@ -236,7 +238,7 @@ class LinkResult(SimulationResult):
     ) -> Figure:
         """Draw a parameter's recovered values against the true ones, a point for each simulated group."""
         rows = self._of_model(self.recovery, model, task, parameter)
-        r = rows["true"].corr(rows["estimate"]) if rows["estimate"].nunique() > 1 else float("nan")
+        r = self._of_model(self.recovery_summary, model, task, parameter)["recovery"].iloc[0]
         return plots.plot_recovery(rows, f"{parameter}\nr = {r:.2f}", ax)
 
     @staticmethod

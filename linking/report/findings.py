@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from crosslevel.linking.report.page import Finding
-from crosslevel.linking.report.simulation import headline, health
+from crosslevel.linking.report.simulation import explained, headline, health
 from crosslevel.linking.report.words import counted, fixed, interval, listed, number, sentence
+from crosslevel.linking.statistics import slopes
 from crosslevel.linking.verdicts import MOVED, adjusted_pseudo_r2, names, select
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ def _in_task(result: LinkResult, task: str) -> str:
 
 
 def _expectation(result: LinkResult, row: Any) -> Finding:
-    what = (f"{row.model}’s " if row.model else "the score ") + row.quantity + _in_task(result, row.task)
+    name = explained(result, row.task, row.model, row.quantity)
+    what = (f"{row.model}’s " if row.model else "the score ") + name + _in_task(result, row.task)
     size = interval(row.estimate, row.low, row.high, "95% interval")
     clear = bool(row.low > 0 or row.high < 0)
     if row.manipulation:
@@ -78,8 +80,8 @@ def _expectation(result: LinkResult, row: Any) -> Finding:
 def _dissociation(row: Any) -> Finding:
     further = row.quantity if row.difference_low > 0 else row.against if row.difference_high < 0 else ""
     text = (
-        f"In margins of no effect, {row.quantity} moves by {fixed(row.change, 1)} and {row.against} by "
-        f"{fixed(row.against_change, 1)}. Their sizes differ by "
+        f"Counted in margins (the largest change declared to be no effect), {row.quantity} moves by "
+        f"{fixed(row.change, 1)} and {row.against} by {fixed(row.against_change, 1)}. Their sizes differ by "
         f"{interval(row.difference, row.difference_low, row.difference_high, '95% interval')}, so "
         + (f"{further} moves further." if further else "they are not shown to dissociate.")
     )
@@ -135,8 +137,25 @@ def _fits(result: LinkResult) -> list[Finding]:
                     if ahead
                     else f" But {other['model']} fits better, by {gap}."
                 )
+            text += _reproduced(result, task, row.model)
             found.append(Finding(text, "fit", "bad" if poor else "note"))
     return found
+
+
+def _reproduced(result: LinkResult, task: str, model: str) -> str:
+    """Set the change that the fitted model simulates in each expected score beside the circuit's."""
+    text = ""
+    for row in select(result.expectations, task=task, model="").dropna(subset="estimate").itertuples():
+        if row.manipulation:
+            predicted = select(result.predictions, task=task, model=model, parameter=row.quantity)
+            for line in slopes(
+                predicted, result.settings["factors"][row.manipulation]["levels"]
+            ).itertuples():
+                text += (
+                    f" Simulated afresh, it changes {row.quantity} by {number(line.slope * line.span, 2)} "
+                    f"across the sweep, against the circuit’s {number(row.estimate, 2)}."
+                )
+    return text
 
 
 def _recoveries(result: LinkResult) -> list[Finding]:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import io
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
@@ -50,40 +47,18 @@ class Picture:
     alt: str
     dense: bool = False
 
-    def image(self) -> tuple[str, int]:
-        """Return the figure as a data address and its natural width in pixels, or a reason and 0.
-
-        Circuits and tasks draw their own figures, and a fault in one must not cost a long run its report.
-        """
-        from matplotlib import pyplot, rc_context
-
-        buffer, before = io.BytesIO(), set(pyplot.get_fignums())
-        try:
-            with pyplot.ioff(), rc_context({"svg.hashsalt": "crosslevel", "text.usetex": False}):
-                figure = self.draw()
-                if self.dense:
-                    figure.savefig(buffer, format="png", dpi=170)
-                else:
-                    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-        except Exception as error:
-            reason = f"A figure could not be drawn ({self.alt}): {type(error).__name__}: {error}"
-            warnings.warn(reason, RuntimeWarning, stacklevel=1)
-            return reason, 0
-        finally:
-            for number in set(pyplot.get_fignums()) - before:
-                pyplot.close(number)
-        media = "png" if self.dense else "svg+xml"
-        address = f"data:image/{media};base64,{base64.b64encode(buffer.getvalue()).decode()}"
-        return address, round(figure.get_figwidth() * 104)
-
 
 @dataclass(frozen=True)
 class Figures:
-    """Pictures under one caption. They flow into as many columns as the window holds."""
+    """Pictures under one caption. They flow into as many columns as the window holds.
+
+    Those of a `grid` are given one size, so that three or four fill a row, and one legend between them.
+    """
 
     kind: ClassVar = "figures"
     caption: str
     pictures: Sequence[Picture]
+    grid: bool = False
 
 
 Block = Text | Table | Figures
@@ -119,6 +94,10 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        if template == "page.html":
+            from crosslevel.linking.report.images import render
+
+            environment.globals["render"] = render
         return environment.get_template(template).render(page=self, versions=versions())
 
     def show(self) -> None:

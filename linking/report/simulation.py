@@ -93,6 +93,15 @@ def headline(result: SimulationResult, task: str) -> list[str]:
     return [name for name in dict.fromkeys(wanted) if name in present] or present[:4]
 
 
+def explained(result: SimulationResult, task: str, model: str, quantity: str) -> str:
+    """Return the name of a score or parameter, with its meaning if that is known."""
+    if model:
+        meaning = result.settings["models"][model]["meanings"].get(quantity.partition("[")[0])
+    else:
+        meaning = " − ".join(result.settings["tasks"][task]["contrasts"].get(quantity, ()))
+    return f"{quantity} ({meaning})" if meaning else quantity
+
+
 def views(result: SimulationResult) -> list[tuple[str, str | None]]:
     """Return each task with each swept factor, or with None if there is no sweep."""
     return [
@@ -115,8 +124,12 @@ def behaviour(result: SimulationResult, predicted: bool = False) -> list[Block]:
         tables.append(by_condition(result, task, "", factor, f"Every score in {task}, with 95% intervals"))
     models = " Open squares are the fitted models, simulated afresh on the task." * predicted
     return [
-        Figures(f"Mean scores, with 95% intervals from the variation between subjects.{models}", scores),
-        Figures("Learning curves: means over subjects, with standard errors.", curves),
+        Figures(
+            f"Mean scores, with 95% intervals from the variation between subjects.{models}", scores, grid=True
+        ),
+        Figures(
+            "Learning curves: means over subjects, with standard errors.", curves, grid=len(result.design) > 1
+        ),
         *tables,
     ]
 
@@ -186,9 +199,13 @@ def _activity(result: SimulationResult) -> list[Block]:
     ]
     present = [recording.spikes, recording.dopamine, recording.weights]
     return [
-        Figures(f"Spikes of {whose}.", [raster] * (len(recording.spikes) > 0)),
         Figures(
-            "The same network's firing rates, dopamine level and plastic weights.",
+            f"Spikes of {whose}, in a sample of cells, with a colour for each response channel. Grey spans "
+            "run from the stimulus to the response; + and − mark reward and its absence.",
+            [raster] * (len(recording.spikes) > 0),
+        ),
+        Figures(
+            "The same network’s firing rates, dopamine level and plastic weights.",
             [picture for picture, table in zip(traces, present, strict=True) if len(table)],
         ),
     ]
@@ -207,7 +224,7 @@ def _rates(result: SimulationResult) -> list[Table]:
             ends = dict.fromkeys(fixed(value, 1) for value in (values.min(), values.max()))
             blank = {"Population": population} | dict.fromkeys(rates["epoch"].unique(), MISSING)
             rows.setdefault(population, blank)[epoch] = " to ".join(ends)
-        spread = ", from the lowest condition's to the highest" * (len(result.design) > 1)
+        spread = ", from the lowest condition’s to the highest" * (len(result.design) > 1)
         tables.append(
             Table(f"Mean rates (Hz) in each epoch of {task}{spread}", [*rows.values()], folded=True)
         )

@@ -59,7 +59,9 @@ def _opening(result: LinkResult) -> Figures:
         draw = partial(plot, row.quantity, task=row.task, factor=row.manipulation)  # type: ignore[arg-type]
         pictures.append(Picture(draw, f"{row.quantity} in each condition"))
     return Figures(
-        "The quantities named in advance, with 95% intervals from variation between subjects.", pictures
+        "The quantities named in advance, with 95% intervals from variation between subjects.",
+        pictures,
+        grid=True,
     )
 
 
@@ -109,7 +111,7 @@ def _fit(result: LinkResult) -> list[Block]:
             | ({"On people": ", ".join(people) or MISSING} if len(result.people) else {})
             | {"ΔAIC": fixed(row.aic - best["aic"], 0), "ΔBIC": fixed(row.bic - best["bic"], 0)}
         )
-        if not result.settings["models"][row.model]["rival"] and len(select(result.predicted_curves, **keys)):
+        if len(select(result.predicted_curves, **keys)):
             factor = next(iter(result.settings["factors"]), None)
             draw = partial(result.plot_curves, None, row.task, factor, row.model)
             curves.append(Picture(draw, f"Learning curves of the circuit and of {row.model}"))
@@ -126,9 +128,10 @@ def _fit(result: LinkResult) -> list[Block]:
         ),
         Table("Each model’s fit to the circuit. ΔAIC and ΔBIC are distances from the best model", rows),
         Figures(
-            "Learning in the circuit (solid) and in the fitted model, simulated afresh on the task (dashed), "
+            "Learning in the circuit (solid) and in each fitted model, simulated afresh (dashed), "
             "averaged over the groups. The models’ scores are laid over the circuit’s under Behaviour.",
             curves,
+            grid=len(curves) > 2,
         ),
     ]
 
@@ -150,7 +153,11 @@ def _recovery(result: LinkResult) -> list[Block]:
             for name in names(rows).unique()
         ]
         blocks.append(
-            Figures(f"Recovery of {model} in {task}. Each point is a group; the line is exact.", pictures)
+            Figures(
+                f"Recovery of {model} in {task}. Each point is a group; the line is exact.",
+                pictures,
+                grid=True,
+            )
         )
     return blocks
 
@@ -187,7 +194,7 @@ def _links(result: LinkResult) -> list[Block]:
                 changes,
             ),
             Table(f"Every quantity of {model} in {task}", cells, key=True),
-            Figures(f"The estimates of {model} in each group, with 95% intervals.", panels),
+            Figures(f"The estimates of {model} in each group, with 95% intervals.", panels, grid=True),
         ]
         caption = f"The estimates of {model} as numbers"
         blocks += [simulation.by_condition(result, task, model, f, caption) for f in factors or [None]]
@@ -208,6 +215,8 @@ def _method(result: LinkResult) -> list[Block]:
     for name, entry in result.settings["models"].items():
         rival = " It is a rival, fitted for comparison only." * entry["rival"]
         blocks.append(Text(f"{constraints(entry)}.{rival}", f"{name}."))
+        meanings = [{"Parameter": key, "Meaning": meaning} for key, meaning in entry["meanings"].items()]
+        blocks.append(Table(f"The parameters of {name}", meanings, folded=True))
     gates = [
         _leading(result, row)
         | {"Applies to": row.model or "scores", "Gate": row.gate, "Value": number(row.value)}

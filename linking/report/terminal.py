@@ -8,22 +8,23 @@ from rich.text import Text
 from crosslevel.linking.report.page import Page
 
 _STYLES = {"good": "bold green", "bad": "bold red", "open": "bold yellow", "note": "dim"}
-_WIDTH_IN_A_PIPE = 140
+_WIDE = 140  # columns that hold a table with its reasons, and that a pipe is given
 
 
 def show(page: Page) -> None:
     """Print a page. Users' text is never read as markup."""
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
-        console.width = max(console.width, _WIDTH_IN_A_PIPE)
+        console.width = max(console.width, _WIDE)
     if page.title:
         console.print(page.title, style="bold", end="\n\n")
     for table in page.key_tables():
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for name in table.rows[0]:
+        names = [name for name in table.rows[0] if name != "Why" or console.width >= _WIDE]
+        for name in names:
             grid.add_column(Text(name), overflow="fold")
         for row in table.rows:
-            grid.add_row(*map(Text, row.values()))
+            grid.add_row(*(Text(row[name]) for name in names))
         console.print(table.caption, style="italic")
         console.print(grid, "")
     findings = Table.grid(padding=(0, 2))

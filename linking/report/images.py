@@ -1,0 +1,77 @@
+"""Figures as data addresses, so that a page needs no other file."""
+
+import base64
+import io
+import warnings
+from dataclasses import dataclass, field
+
+from matplotlib import colors, pyplot, rc_context
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from crosslevel.linking.report.page import Figures, Picture
+
+PIXELS = 104
+"""To the inch, at which the figures' text is a little smaller than the page's."""
+
+_THREE_ACROSS, _FOUR_ACROSS = (3.0, 2.55), (2.2, 2.25)
+_STYLE = {"svg.hashsalt": "crosslevel", "text.usetex": False, "axes.labelsize": 9.5}
+_MARKS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
+
+
+@dataclass
+class Rendered:
+    """Images as ``(address, width, alt)``, their legend as ``label: (colour, mark)``, and what failed."""
+
+    images: list[tuple[str, int, str]] = field(default_factory=list)
+    legend: dict[str, tuple[str, str]] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+
+
+def render(block: Figures) -> Rendered:
+    """Draw a block's pictures.
+
+    Circuits and tasks draw their own figures, and a fault in one must not cost a long run its report. It
+    gives a warning, and is stated on the page.
+    """
+    done, count = Rendered(), len(block.pictures)
+    for picture in block.pictures:
+        before = set(pyplot.get_fignums())
+        try:
+            with pyplot.ioff(), rc_context(_STYLE):
+                figure = picture.draw()
+                if block.grid:
+                    figure.set_size_inches(_FOUR_ACROSS if count == 4 or count > 6 else _THREE_ACROSS)
+                    done.legend |= _take_legend(figure)
+                width = round(figure.get_figwidth() * PIXELS)
+                done.images.append((_address(figure, picture), width, picture.alt))
+        except Exception as error:
+            done.failures.append(f"A figure could not be drawn ({picture.alt}): {error!r}")
+            warnings.warn(done.failures[-1], RuntimeWarning, stacklevel=1)
+        finally:
+            for number in set(pyplot.get_fignums()) - before:
+                pyplot.close(number)
+    return done
+
+
+def _take_legend(figure: Figure) -> dict[str, tuple[str, str]]:
+    entries = {}
+    for ax in figure.axes:
+        if legend := ax.get_legend():
+            legend.remove()
+            for line, label in zip(*ax.get_legend_handles_labels(), strict=True):
+                if isinstance(line, Line2D):
+                    hollow = line.get_markerfacecolor() == "none"
+                    mark = "□" if hollow else _MARKS.get(str(line.get_marker()), "—")
+                    entries[label.replace(r"\$", "$")] = colors.to_hex(line.get_color()), mark
+    return entries
+
+
+def _address(figure: Figure, picture: Picture) -> str:
+    buffer = io.BytesIO()
+    if picture.dense:
+        figure.savefig(buffer, format="png", dpi=170)
+    else:
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    media = "png" if picture.dense else "svg+xml"
+    return f"data:image/{media};base64,{base64.b64encode(buffer.getvalue()).decode()}"
