@@ -73,6 +73,8 @@ class Projection:
         The share of a source pool that each target cell hears. Which cells, differs between subjects.
     effect : {"excites", "inhibits", "modulates"}
         How the diagram draws it.
+    model : str
+        Further synaptic variables, as in Brian2.
     weights : float, optional
         For a plastic projection, the starting value of each synapse's ``w``.
     links : mapping of str to str
@@ -86,6 +88,7 @@ class Projection:
     pattern: Literal["within", "only", "others", "all"] = "within"
     share: float = 0.5
     effect: Literal["excites", "inhibits", "modulates"] = "excites"
+    model: str = ""
     weights: float | None = None
     links: Mapping[str, str] = field(default_factory=dict)
 

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.core.errors import InputError
@@ -111,8 +108,8 @@ class Circuit:
         from crosslevel.circuits.network import Built
 
         values = resolve(self.parameters, settings, self.name)
-        built = Built(self, display, values)
-        built.individualise(values, np.random.default_rng(seed))
+        built = Built(self, display, values, seed)
+        built.initialise(values)
         return built.network
 
     def plot(self, ax: Axes | None = None) -> Figure:
@@ -128,7 +125,7 @@ class Circuit:
         for name in dir(self):
             if name != "fingerprint" and not name.startswith("__"):
                 value = getattr(self, name)
-                parts.append((name, _code(value.__code__) if inspect.isroutine(value) else value))
+                parts.append((name, _code(value.__code__) if hasattr(value, "__code__") else value))
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 

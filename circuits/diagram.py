@@ -1,5 +1,7 @@
 """Draw a circuit from its populations and projections."""
 
+from typing import cast
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -27,8 +29,8 @@ def draw(circuit: Circuit, ax: Axes | None = None) -> Figure:
         stacked = [0.07, 0] if population.pools != "single" else [0]  # one behind another for many pools
         for shift in stacked:
             corner = (x - WIDTH / 2 + shift, y - HEIGHT / 2 + shift)
-            style = {"facecolor": FILLS[population.kind], "edgecolor": GREY, "linewidth": 0.9, "zorder": 2}
-            boxes[name] = FancyBboxPatch(corner, WIDTH, HEIGHT, "round,pad=0,rounding_size=0.1", **style)
+            boxes[name] = FancyBboxPatch(corner, WIDTH, HEIGHT, "round,pad=0,rounding_size=0.1")
+            boxes[name].set(facecolor=FILLS[population.kind], edgecolor=GREY, linewidth=0.9, zorder=2)
             ax.add_patch(boxes[name])
         ax.text(x, y, literal(population.label), ha="center", va="center", size=8, color=INK, zorder=3)
     edges = {(p.source, p.target): (p.effect, p.weights is not None) for p in circuit.projections.values()}
@@ -58,4 +60,4 @@ def draw(circuit: Circuit, ax: Axes | None = None) -> Figure:
     xs, ys = zip(*places.values(), strict=True)
     ax.set(xlim=(min(xs) - 0.9, max(xs) + 0.9), ylim=(min(ys) - 0.4, max(ys) + 0.45))
     ax.set_axis_off()
-    return ax.get_figure(root=True)
+    return cast(Figure, ax.figure)

@@ -25,7 +25,8 @@ class Built:
         The cells in each pool of each group.
     """
 
-    def __init__(self, circuit: Circuit, display: Display, values: Values) -> None:
+    def __init__(self, circuit: Circuit, display: Display, values: Values, seed: int = 0) -> None:
+        rng = np.random.default_rng(seed)
         self.circuit, self.display = circuit, display
         self.clock = b2.Clock(values["dt"] * b2.ms, name="clock")
         self.objects: dict[str, b2.Group] = {}
@@ -47,20 +48,23 @@ class Built:
                     )
                     if joined.any():
                         self._pairs[name] = np.argwhere(joined)
-                        self.objects[name] = self._synapses(name, projection)
+                        self.objects[name] = self._synapses(name, projection, rng)
         self.network = b2.Network(*self.objects.values(), name="circuit")
 
-    def individualise(self, values: Values, rng: np.random.Generator) -> None:
-        """Give a network that has not run, or has been restored, a subject's wiring and starting state."""
+    def rewire(self, rng: np.random.Generator) -> None:
+        """Draw a new subject's wiring."""
         for name in self._pairs:
             if self.circuit.projections[name].share < 1:
                 brian.rewire(self.objects[name], *self._wiring(name, rng))
+
+    def initialise(self, values: Values) -> None:
+        """Give a network that has not run, or has been restored, its parameters and starting state."""
         for (name, variable), value in self.circuit.start(self.display, values).items():
             if name in self.objects:
                 pools = self.source_pools(name) if name in self._pairs else self.pools(name)
-                brian.values(self.objects[name], variable)[...] = np.asarray(value)[pools]
+                self.objects[name].variables[variable].set_value(np.asarray(value)[pools])
         for (name, variable), value in self.variables(values).items():
-            brian.values(self.objects[name], variable)[...] = value
+            self.objects[name].variables[variable].set_value(value)
 
     def variables(self, values: Values) -> Variables:
         """Return the variables that parameters set, with weights spread over the synapses that share them."""
@@ -92,25 +96,25 @@ class Built:
         )
         alive = {} if population.kind == "signal" else {"alive": True}
         for variable, value in {**alive, **population.start}.items():
-            brian.values(group, variable)[...] = value
+            group.variables[variable].set_value(value)
         return group
 
-    def _synapses(self, name: str, projection: Projection) -> b2.Synapses:
+    def _synapses(self, name: str, projection: Projection, rng: np.random.Generator) -> b2.Synapses:
         linked = [f"{variable} : 1 (linked)" for variable in projection.links]
         synapses = b2.Synapses(
             self.objects[projection.source],
             self.objects[projection.target],
-            "\n".join(["strength : 1 (shared)", *["w : 1"] * (projection.weights is not None), *linked]),
+            "\n".join(["strength : 1 (shared)", projection.model, *linked]),
             on_pre=projection.on_pre,
             delay=projection.delay * b2.ms,
             clock=self.clock,
             namespace={},
             name=name,
         )
-        sources, targets = self._wiring(name, np.random.default_rng(0))
+        sources, targets = self._wiring(name, rng)
         synapses.connect(i=sources, j=targets)
         if projection.weights is not None:
-            brian.values(synapses, "w")[...] = projection.weights
+            synapses.w = projection.weights
         for variable, source in projection.links.items():
             group, _, original = source.partition(".")
             setattr(synapses, variable, b2.linked_var(self.objects[group], original))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -110,7 +110,7 @@ class Recording:
             ax.scatter(own["time"], y, s=1.2, c=palette[own["channel"]], linewidths=0, rasterized=True)
         ax.set_yticks(range(len(names)), map(literal, names))
         ax.set(ylim=(len(names) - 0.5, -0.5), xlabel="Time (s)")
-        return ax.get_figure(root=True)
+        return cast("Figure", ax.figure)
 
     def plot_rates(
         self, ax: Axes | None = None, align: str | None = None, populations: Sequence[str] | None = None
@@ -217,4 +217,4 @@ class Recording:
 
 def _legend(ax: Axes) -> Figure:
     ax.legend(frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1.6)
-    return ax.get_figure(root=True)
+    return cast("Figure", ax.figure)

@@ -53,7 +53,8 @@ class Rig(Built):
     def reset(self, values: Values, rng: np.random.Generator) -> None:
         """Become a new subject."""
         self.network.restore()
-        self.individualise(values, rng)
+        self.rewire(rng)
+        self.initialise(values)
         self.engine.reseed(int(rng.integers(2**63)))
 
     def record(self, on: bool) -> None:

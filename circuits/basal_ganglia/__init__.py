@@ -51,7 +51,7 @@ class BasalGanglia(Circuit):
         for name in self.projections:
             crowding = (count_channels(display) / 2) ** values.get(f"channels.{name}", 0)
             variables[name, "strength"] = values[f"weight.{name}"] * crowding
-        return variables
+        return variables | {(name, "plastic"): values[f"plastic.{name}"] for name in ("cue_d1", "cue_d2")}
 
     def start(self, display: Display, values: Values) -> Variables:
         """The critic starts out expecting `prior` of an option, and nothing of other stimuli."""
@@ -60,7 +60,7 @@ class BasalGanglia(Circuit):
     def inputs(self, display: Display, epoch: Epoch) -> Variables:
         """Each stimulus shown drives its own pool. An outcome drives `feedback`, and `reward` by its size."""
         options = [NONE] * len(display.channels) if epoch.options is None else epoch.options[0].tolist()
-        shown = [
+        shown: list[float] = [
             option == now for now, all_ in zip(options, display.channels, strict=True) for option in all_
         ]
         for name, width in display.features.items():

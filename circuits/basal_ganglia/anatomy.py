@@ -82,9 +82,9 @@ def _inhibit(source: str, target: str, delay: float, **rest: Any) -> Projection:
     return Projection(source, target, eq.GABA, delay, effect="inhibits", **rest)
 
 
-def _plastic(target: str, on_pre: str, start: float, *modulators: str) -> Projection:
+def _plastic(target: str, model: str, on_pre: str, start: float, *modulators: str) -> Projection:
     links = {name: f"receptors.{target}_{name}" for name in modulators}
-    return Projection("cue", target, on_pre, 10, share=1, weights=start, links=links)
+    return Projection("cue", target, on_pre, 10, share=1, model=model, weights=start, links=links)
 
 
 PROJECTIONS = {
@@ -97,8 +97,8 @@ PROJECTIONS = {
         _inhibit("interneurons", "premotor", 1),
         Projection("premotor", "motor", "rate_post += strength/(20*ms)", share=1),
         # The direct, indirect and hyperdirect pathways, and the loop back through the thalamus.
-        _plastic("d1", eq.ACTOR_SYNAPSE, 1, "gain", "teaching"),
-        _plastic("d2", eq.ACTOR_SYNAPSE, 1, "gain", "teaching"),
+        _plastic("d1", eq.ACTOR_MODEL, eq.ACTOR_SYNAPSE, 1, "gain", "teaching"),
+        _plastic("d2", eq.ACTOR_MODEL, eq.ACTOR_SYNAPSE, 1, "gain", "teaching"),
         _excite("premotor", "d1", 10),
         _excite("premotor", "d2", 10),
         _excite("premotor", "stn", 2.5),
@@ -112,7 +112,7 @@ PROJECTIONS = {
         _excite("premotor", "thalamus", 5),
         Projection("thalamus", "premotor", eq.NMDA, 5),
         # The critic and the dopamine cells.
-        _plastic("critic", eq.CRITIC_SYNAPSE, 0, "teaching"),
+        _plastic("critic", "w : 1", eq.CRITIC_SYNAPSE, 0, "teaching"),
         _inhibit("premotor", "critic", 10, pattern="others"),
         _excite("critic", "onset", 5),
         _excite("onset", "dopamine", 5),

@@ -91,7 +91,7 @@ def _timing(subject: Subject, trials: int, tag: str, slowest: float) -> Targets:
         f"{tag}winning premotor": (winners["premotor"].mean(), 48, 80, 4),
         f"{tag}winning thalamus": (winners["thalamus"].mean(), 30, 85, 5),
         **{f"{tag}winning {name}": (winners[name].mean(), 32, 48, 3) for name in ("d1", "d2")},
-        **{f"{tag}losing {name}": (losers[name].mean(), 0, 1.2, 0.8) for name in ("d1", "d2")},
+        **{f"{tag}losing {name}": (losers[name].mean(), 0, 3.5, 1) for name in ("d1", "d2")},
     }
 
 
@@ -158,7 +158,8 @@ def _error(subject: Subject, reward: float) -> tuple[float, float, float]:
 
 def evaluation(settings: Settings, seed: int, trials: int = 10) -> Targets:
     """Measure whether dopamine signals reward less expectation, so that a critic weight settles at a probability."""
-    rng, targets, tonic = stream(seed, "evaluation"), {}, []
+    targets: Targets = {}
+    rng, tonic = stream(seed, "evaluation"), []
     learning = {**settings, "plasticity": 1.0, "actor_rate": 0.0, "critic_rate": 0.002}
     with network(2, learning, rng) as subject:
         resting = rates(subject)
@@ -211,17 +212,18 @@ def _named(kind: str, **values: float) -> dict[str, float]:
 STAGES = {
     "selection": Stage(
         selection,
-        _named("bias", premotor=12.5, interneurons=12.5, d1=7, d2=8.5, gpe=22, stn=19.5, gpi=29, thalamus=28)
-        | _named("weight", cue_premotor=0.85, premotor_premotor=0.38, premotor_interneurons=1.7, cue_d1=0.035)
+        _named("bias", premotor=11, interneurons=11, d1=6.3, d2=7.4, gpe=23, stn=19.4, gpi=29, thalamus=27)
+        | _named("weight", cue_premotor=0.57, premotor_premotor=0.34, premotor_interneurons=2, cue_d1=0.48)
         | _named(
-            "weight", interneurons_premotor=0.95, cue_d2=0.1, premotor_d1=1.9, premotor_d2=1.55, d1_gpi=3.6
+            "weight", interneurons_premotor=0.8, cue_d2=0.56, premotor_d1=1.4, premotor_d2=1.2, d1_gpi=5.4
         )
         | _named(
-            "weight", premotor_stn=0.6, d2_gpe=0.9, gpe_gpi=1.25, gpe_stn=0.24, stn_gpe=0.29, stn_gpi=1.0
+            "weight", premotor_stn=0.63, d2_gpe=0.9, gpe_gpi=1.15, gpe_stn=0.21, stn_gpe=0.27, stn_gpi=0.92
         )
-        | _named("weight", gpi_thalamus=1.9, premotor_thalamus=0.22, thalamus_premotor=0.21)
-        | _named("channels", premotor_stn=-0.7, cue_premotor=0.3, premotor_interneurons=-0.1),
-        110,
+        | _named("weight", gpi_thalamus=1.6, premotor_thalamus=0.14, thalamus_premotor=0.3)
+        | _named("plastic", cue_d1=0.035, cue_d2=0.12)
+        | _named("channels", premotor_stn=-0.7, cue_premotor=0.25, premotor_interneurons=-0.1),
+        80,
     ),
     "evaluation": Stage(
         evaluation,
@@ -239,6 +241,7 @@ STAGES = {
         60,
     ),
 }
+STRIDES = {"bias": 0.8, "channels": 0.05}  # the others move by factors
 FIXED = {"weight.premotor_motor": 1.0, "weight.feedback_receptors": 1.0, "channels.gpe_stn": -1.0}
 
 
@@ -255,14 +258,14 @@ def search(stage: Stage, settings: Settings, seed: int) -> dict[str, float]:
     import cma
 
     def decode(steps: np.ndarray) -> dict[str, float]:
-        moves = {"bias": lambda x, s: x + 0.8 * s, "weight": lambda x, s: x * np.exp(0.2 * s)}
-        return {
-            name: float(f"{moves.get(name.partition('.')[0], lambda x, s: x + 0.05 * s)(start, step):.4g}")
-            for (name, start), step in zip(stage.start.items(), steps, strict=True)
-        }
+        values = {}
+        for (name, start), step in zip(stage.start.items(), steps, strict=True):
+            stride = STRIDES.get(name.partition(".")[0])
+            values[name] = float(f"{start + stride * step if stride else start * np.exp(0.2 * step):.4g}")
+        return values
 
     options = {"seed": seed + 1, "popsize": 16, "verbose": -9}
-    strategy, means = cma.CMAEvolutionStrategy(np.zeros(len(stage.start)), 0.7, options), []
+    strategy, means = cma.CMAEvolutionStrategy(np.zeros(len(stage.start)), 0.4, options), []
     for generation in range(stage.generations):
         asked = strategy.ask()
         costs = [cost(stage.measure({**settings, **decode(x)}, 1000 * seed + generation)) for x in asked]

@@ -67,12 +67,13 @@ AMPA = "g_ampa_post += strength"
 NMDA = "g_nmda_post += strength"
 GABA = "g_gaba_post += strength"
 
-# Three factors: the presynaptic spike, the cell's own activity and dopamine. Calcium passes 1 only in cells that
-# have kept firing, which are those of the action chosen. A weight changes in proportion to its size, and ever
-# less as it nears 12 times its starting value.
+# A share `plastic` of the untrained input learns, and has dopamine's gain. Learning takes three factors: the
+# presynaptic spike, the cell's own activity and dopamine. Calcium passes 1.5 only in cells that have kept firing,
+# which are those of the action chosen. A weight changes in proportion to its size, and ever less as it nears 12.
+ACTOR_MODEL = "w : 1\nplastic : 1 (shared)"
 ACTOR_SYNAPSE = """
-g_ampa_post += strength*gain*w
-w += w*(1 - w/12)*clip(calcium_post - 1, 0, 1)*teaching
+g_ampa_post += strength*(1 + plastic*(gain*w - 1))
+w += w*(1 - w/12)*clip(calcium_post - 1.5, 0, 1)*teaching
 """
 
 # The other channels' winner holds a critic cell near the GABA reversal potential, where it cannot learn.

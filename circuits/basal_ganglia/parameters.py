@@ -10,6 +10,7 @@ CALIBRATION = files(__package__) / "calibration.json"
 CALIBRATED = {
     "bias": (-20.0, 60.0, "mV", "steady input to {}"),
     "weight": (0.0, 100.0, "", "summed step that {} gives one cell from one pool"),
+    "plastic": (0.0, 1.0, "", "share of the untrained input from {} that learns"),
     "channels": (
         -2.0,
         2.0,

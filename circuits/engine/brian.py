@@ -316,10 +316,9 @@ class Reader:
         )
 
     def _check_indices(self, block: ir.Block) -> None:
-        for symbol in block.symbols.values():
-            synaptic = isinstance(symbol, ir.Ref) and symbol.array.projection
-            if synaptic and (symbol.array.projection is not block.projection or symbol.index != ir.OWN):
-                raise refuse(f"a link to the synaptic variable {symbol.array.name}", block.name)
+        for ref in block.refs(list(block.symbols)):
+            if ref.array.projection and (ref.array.projection is not block.projection or ref.index != ir.OWN):
+                raise refuse(f"a link to the synaptic variable {ref.array.name}", block.name)
         if block.projection:
             return
         for line in block.statements:

@@ -57,9 +57,9 @@ def _forgets(block: Block, name: str) -> bool:
     nudge = 1e-6 * np.abs(state[name]) + 1e-12
     after = []
     for start in (state, {**state, name: state[name] + nudge}):
-        values = dict(start)
+        known = dict(start)
         for line in block.statements:
-            values[line.target] = evaluate(line.value, values)
-        after.append(np.asarray(values[name], float))
+            known[line.target] = evaluate(line.value, known)
+        after.append(np.asarray(known[name], float))
     with np.errstate(all="ignore"):
         return bool(np.all(np.abs((after[1] - after[0]) / nudge) < 1 - SLOWEST_DECAY))

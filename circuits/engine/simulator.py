@@ -56,6 +56,8 @@ class Simulator:
     14
     """
 
+    _memory: Memory
+
     def __init__(
         self,
         network: b2.Network,

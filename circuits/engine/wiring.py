@@ -33,7 +33,7 @@ def can_tile(projection: Projection, strict: bool = True) -> bool:
     """Return whether no pair of cells is joined twice and, if `strict`, tiles would be worth their space."""
     keys = np.sort(_tile_keys(projection))
     tiles = 1 + np.count_nonzero(np.diff(keys // WIDTH))
-    return bool(np.all(np.diff(keys))) and (not strict or len(keys) >= LEAST_FILL * tiles)
+    return bool(np.all(np.diff(keys)) and (not strict or len(keys) >= LEAST_FILL * tiles))
 
 
 def suits_tiles(block: Block) -> bool:

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+LAYERS = abstractions circuits cli core linking tasks
+
+.PHONY: demo test lint types reproduce bench calibrate
+
+demo: $(VENV)/installed
+	$(BIN)/crosslevel link dopamine --out results/dopamine
+
+test: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -n auto
+
+lint: $(VENV)/installed-dev types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# The folders install under one namespace, which mypy and editors can follow only through links.
+types: $(VENV)/installed-dev
+	rm -rf build/types && mkdir -p build/types/crosslevel
+	ln -s $(addprefix ../../../,$(LAYERS) $(wildcard api/*.py api/py.typed)) build/types/crosslevel
+	MYPYPATH=build/types $(BIN)/mypy -p crosslevel
+
+reproduce: $(VENV)/installed
+	$(BIN)/python benchmarks/reproduce.py results/reproduce
+
+bench: $(VENV)/installed
+	$(BIN)/python benchmarks/circuit.py
+
+calibrate: $(VENV)/installed-dev
+	$(BIN)/python -m crosslevel.circuits.basal_ganglia.calibration
+
+$(BIN)/python:
+	$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Python 3.11 or later is needed: make PYTHON=python3.12')"
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-dev: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ $(VENV)/installed

@@ -1,0 +1,197 @@
+"""Time the fused engine against Brian2's C++ standalone mode: the same network, open loop, plasticity on.
+
+Every runner gets a fresh process on one core. The script fails if a speed target is missed, or if a runner's
+firing rates or learning differ from those of standalone mode.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+TARGETS = {"standalone": 10, "tuned": 3}
+REPEATS = 5
+UNIFORM = """
+static inline uint32_t _mix(uint32_t x) {
+    x ^= x >> 16; x *= 0x21f0aaadU; x ^= x >> 15; x *= 0x735a2d97U; return x ^ (x >> 15);
+}
+constexpr uint32_t _salt(const char* s) { return *s ? *s + 31 * _salt(s + 1) : 0; }
+static inline float _uniform(uint32_t cell, uint32_t stream) {
+    constexpr uint32_t salt = _salt(__FILE__);
+    const uint32_t key = _mix(_mix(brian::_array_clock_timestep[0]) + salt + stream);
+    return ((int32_t)(_mix(key ^ _mix(cell)) >> 8) + 0.5f) * (1.0f / 16777216);
+}
+"""
+# Two ways to true Gaussian noise: a counter-based draw that lets the compiler vectorise the cells' loop, and a
+# buffer that a vectorised loop refills.
+GAUSSIAN = {
+    "inlined": """
+static inline float _fast_randn(int cell) {
+    return sqrtf(-2 * logf(_uniform(cell, 1))) * cosf(6.2831853f * _uniform(cell, 2));
+}""",
+    "buffered": """
+static float _pool[1024];
+static int _used = 1024;
+__attribute__((noinline)) static void _refill() {
+    static uint32_t round = 0;
+    const uint32_t base = 512 * round++;
+    float radius[512], angle[512];
+    for (int k = 0; k < 512; k++) {
+        radius[k] = sqrtf(-2 * logf(_uniform(base + k, 1)));
+        angle[k] = 6.2831853f * _uniform(base + k, 2);
+    }
+    for (int k = 0; k < 512; k++) _pool[k] = radius[k] * cosf(angle[k]);
+    for (int k = 0; k < 512; k++) _pool[512 + k] = radius[k] * sinf(angle[k]);
+    _used = 0;
+}
+static inline float _fast_randn(int) { if (_used == 1024) _refill(); return _pool[_used++]; }""",
+}
+
+
+def build(size: int) -> tuple:
+    """Return the circuit, driven through 1.2 s trials with a reward on every other one, and two monitors."""
+    import brian2 as b2
+
+    from crosslevel.circuits import get_circuit
+    from crosslevel.tasks import get_task
+
+    network = get_circuit("basal-ganglia").network(get_task("probabilistic-selection").display, size=size)
+    tenth, slow = "(timestep(t, 100*ms) % 12)", b2.Clock(100 * b2.ms, name="trial_clock")
+    schedules = {
+        "cue": f"60*Hz*int({tenth} >= 3 and (i // {16 * size} == 0 or i // {16 * size} == 7))",
+        "feedback": f"200*Hz*int({tenth} >= 10)",
+        "reward": "200*Hz*int(timestep(t, 100*ms) % 24 >= 22)",
+    }
+    for name, rate in schedules.items():
+        network[name].run_regularly(f"rate = {rate}", clock=slow)
+    monitors = [b2.SpikeMonitor(network[name], record=False) for name in ("gpi", "d1")]
+    network.add(monitors)
+    return network, monitors
+
+
+def summary(network, monitors, seconds: float) -> dict:
+    """Return what shows that a runner simulated the same thing."""
+    rates = {m.source.name: float(np.mean(m.count[:]) / seconds) for m in monitors}
+    return {**rates, "learning": float(np.abs(network["cue_d1"].w[:] - 1).mean())}
+
+
+def standalone(noise: str | None, size: int, seconds: float, folder: str) -> dict:
+    """Time standalone mode as it comes or, with a `noise`, tuned."""
+    import brian2 as b2
+    from brian2.devices.cpp_standalone import CPPStandaloneCodeObject
+
+    b2.set_device("cpp_standalone", build_on_run=False)
+    if noise:
+        b2.prefs.core.default_float_dtype = np.float32
+        b2.prefs.codegen.cpp.extra_compile_args_gcc += [
+            "-flto",
+            "-mprefer-vector-width=512",
+            "-funroll-loops",
+        ]
+        b2.prefs.codegen.cpp.extra_link_args += ["-flto", "-O3", "-march=native", "-ffast-math"]
+        uniform = "static inline float _fast_rand(int cell) { return _uniform(cell, 0); }"
+        for name, code in (("randn", GAUSSIAN[noise]), ("rand", uniform)):
+            implementations = b2.DEFAULT_FUNCTIONS[name].implementations
+            implementations.add_implementation(CPPStandaloneCodeObject, UNIFORM + code, name=f"_fast_{name}")
+    start = time.perf_counter()
+    network, monitors = build(size)
+    network.run(seconds * b2.second, namespace={})
+    b2.device.build(directory=folder, run=False)
+    ready, times = time.perf_counter() - start, []
+    for _ in range(REPEATS):
+        b2.device.run(directory=folder, with_output=False)
+        times.append(b2.device._last_run_time)  # the simulation loop alone
+    return {"ready": ready, "run": min(times), **summary(network, monitors, seconds)}
+
+
+def fused(size: int, seconds: float) -> dict:
+    """Time the engine. Each repeat is a new subject at a new dopamine level."""
+    import brian2 as b2
+
+    from crosslevel.circuits import Simulator
+    from crosslevel.circuits.engine.compiler import compiled
+
+    start = time.perf_counter()
+    network, monitors = build(size)
+    built = time.perf_counter() - start
+    network.store()
+    simulator = Simulator(network)
+    simulator.run(0 * b2.ms)
+    ready, times = time.perf_counter() - start, []
+    for repeat in reversed(range(REPEATS)):
+        network.restore()
+        network["receptors"].release = 1 + 0.01 * repeat
+        simulator.reseed(repeat)
+        start = time.perf_counter()
+        simulator.run(seconds * b2.second)
+        times.append(time.perf_counter() - start)
+    counts = {"built": built, "kernels": compiled.cache_info().misses}
+    return {"ready": ready, "run": min(times), **counts, **summary(network, monitors, seconds)}
+
+
+def compare(size: int, seconds: float) -> list[str]:
+    """Print every runner's times, and return the failures."""
+    results = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for runner in ("standalone", *GAUSSIAN, "fused, cold", "fused, cached"):
+            command = [
+                sys.executable,
+                __file__,
+                f"--size={size}",
+                f"--seconds={seconds}",
+                f"--runner={runner}",
+            ]
+            environment = {**os.environ, "CROSSLEVEL_CACHE": folder}
+            output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
+            results[runner] = json.loads(output.stdout.splitlines()[-1])
+    ours, reference = results["fused, cached"], results["standalone"]
+    print(f"\nsize={size}, {seconds:g} simulated seconds, best of {REPEATS}")
+    print(
+        f"{'runner':28}{'ms a second':>12}{'ratio':>8}{'ready (s)':>11}{'GPi Hz':>8}{'D1 Hz':>7}{'|w-1|':>8}"
+    )
+    failures = []
+    for runner, r in results.items():
+        name = f"tuned standalone, {runner}" if runner in GAUSSIAN else runner
+        print(
+            f"{name:28}{1000 * r['run'] / seconds:12.2f}{r['run'] / ours['run']:8.1f}{r['ready']:11.1f}"
+            f"{r['gpi']:8.1f}{r['d1']:7.1f}{r['learning']:8.3f}"
+        )
+        if abs(r["gpi"] / reference["gpi"] - 1) > 0.1 or abs(r["d1"] / reference["d1"] - 1) > 0.3:
+            failures.append(f"{name} fired at other rates than standalone mode")
+        if not r["learning"] > 0:
+            failures.append(f"{name} learned nothing")
+    print(f"The Brian2 network took {ours['built']:.1f} s of the engine's time to get ready.")
+    print(f"{REPEATS} subjects at {REPEATS} dopamine levels used {ours['kernels']} compiled kernel.")
+    rivals = {"standalone": reference["run"], "tuned": min(results[noise]["run"] for noise in GAUSSIAN)}
+    failures += [f"under {TARGETS[n]}x {n}" for n, run in rivals.items() if run < TARGETS[n] * ours["run"]]
+    return failures + ["a new subject compiled a new kernel"] * (ours["kernels"] > 1)
+
+
+def main() -> None:
+    """Compare all runners, or be one of them."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=1, help="multiplies the cells in every pool")
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--runner", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if not arguments.runner:
+        sys.exit("; ".join(compare(arguments.size, arguments.seconds)) or 0)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    if arguments.runner.startswith("fused"):
+        result = fused(arguments.size, arguments.seconds)
+    else:
+        noise = arguments.runner if arguments.runner in GAUSSIAN else None
+        folder = Path(os.environ["CROSSLEVEL_CACHE"]) / arguments.runner
+        result = standalone(noise, arguments.size, arguments.seconds, str(folder))
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
