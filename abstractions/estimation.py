@@ -16,14 +16,14 @@ Groups = Sequence[np.ndarray]
 """The units in each group that shares parameters."""
 
 _RESTARTS = 3
+_SPREAD = 2.0  # second optima tend to lie far out, such as a tiny learning rate with a large beta
 
 
 def starting_points(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Return the prior's centre, then a Latin hypercube sample of the prior."""
+    """Return the prior's centre, then a Latin hypercube sample that is wider than the prior."""
     strata = rng.permuted(np.tile(np.arange(count - 1), (size, 1)), axis=1).T
-    return np.vstack(
-        [np.zeros(size), ndtri((strata + rng.uniform(0.1, 0.9, strata.shape)) / max(count - 1, 1))]
-    )
+    shares = (strata + rng.uniform(0.1, 0.9, strata.shape)) / max(count - 1, 1)
+    return np.vstack([np.zeros(size), _SPREAD * ndtri(shares)])
 
 
 @dataclass(frozen=True)

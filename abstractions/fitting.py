@@ -35,11 +35,11 @@ class Search:
     seed: int
 
     @classmethod
-    def of(cls, method: str, starts: int | None, seed: int) -> "Search":
-        """Return the checked settings. Without a prior there are more local optima, and so more starts."""
-        method = _METHOD.check(str(method).lower())
-        stream(seed)
-        return cls(method, _STARTS.check({"map": 5, "ml": 10}[method] if starts is None else starts), seed)
+    def of(cls, method: str, starts: int | None, seed: int, pooled: bool) -> "Search":
+        """Return the checked settings. A pooled likelihood has fewer local optima, and gets fewer starts."""
+        stream(seed)  # refuses a bad seed
+        starts = (5 if pooled else 10) if starts is None else _STARTS.check(starts)
+        return cls(_METHOD.check(str(method).lower()), starts, seed)
 
     def solve(self, design: Design, task: Task, trials: pd.DataFrame, jobs: int) -> Solution:
         """Fit one model to trials that have been checked."""
@@ -118,12 +118,12 @@ def fit(
         Replace results with other settings in `out`.
     progress : bool
     starts : int, optional
-        Starting points for each fit: by default 5 for MAP and 10 for ML.
+        Starting points for each fit: by default 10, or 5 if pooled.
     """
     task = get_task(task)
     models = get_models(models, task)
     options = Options.of(models, fixed, shared, split, pooled)
-    search, threads = Search.of(method, starts, seed), count_threads(jobs)
+    search, threads = Search.of(method, starts, seed, pooled), count_threads(jobs)
     reading = read_trials(data, task, columns, recode, keep)
     designs = [Design(model, options, reading.trials) for model in models]
     settings = {"command": "fit", **reading.settings, "models": [model.name for model in models]}

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from crosslevel.abstractions.design import label
 from crosslevel.core.plotting import GREY, INK, PALETTE, axes, literal, panels
 from crosslevel.tasks import Task
-from crosslevel.tasks.plots import plot_curves
+from crosslevel.tasks.plots import plot_learning
 
 
 def plot_parameters(parameters: pd.DataFrame) -> Figure:
@@ -37,11 +37,10 @@ def plot_prediction(
     task: Task, trials: pd.DataFrame, simulated: pd.DataFrame, model: str, ax: Axes | None = None
 ) -> Figure:
     """Draw a model's simulated learning curves over the observed ones, where those exist."""
-    ax, observed = axes(ax), task.curves(trials)
-    covered = observed[["condition", "curve", "x"]].drop_duplicates().merge(task.curves(simulated))
-    plot_curves(observed, task.curve_labels, ax)
-    ax.set_title(literal(f"Observed (solid) and simulated by {model} (dashed)"), fontsize=10)
-    return plot_curves(covered, task.curve_labels, ax, overlay=True)
+    figure = plot_learning(task.curves(trials), task.curve_labels, ax, task.curves(simulated))
+    title = literal(f"Observed (solid) and simulated by {model} (dashed)")
+    (figure.suptitle if ax is None else ax.set_title)(title, fontsize=10)
+    return figure
 
 
 def plot_comparison(comparison: pd.DataFrame, ax: Axes | None = None) -> Figure:

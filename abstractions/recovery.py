@@ -111,7 +111,7 @@ def recover(
     models = get_models(models, task)
     options = Options.of(models, fixed, shared, split, pooled)
     designs = [simulated_design(model, options, task) for model in models]
-    search, threads = Search.of(method, starts, seed), count_threads(jobs)
+    search, threads = Search.of(method, starts, seed, pooled), count_threads(jobs)
     grouped = any(design.n_shared for design in designs)
     if groups is not None and not grouped:
         raise InputError("groups needs pooled or shared parameters. Otherwise give only subjects.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.base import Row, Task, get_task, histories
+from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import REWARD, RT, TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, one_of, refuse
 from crosslevel.tasks.protocol import Agent, Display
@@ -133,29 +133,24 @@ class Bandit(ChoiceTask):
         x = (histories(trials).cumcount() // 10 + 1) * 10
         return {"accuracy": (x, _chose(trials, trials["best"]))}
 
-    def matching(self, trials: pd.DataFrame) -> Task:
-        phases = trials.assign(phase=trials.get("phase", "main"))
-        lengths = histories(phases, "phase").size().groupby("phase").max().clip(upper=MOST_TRIALS)
+    def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
+        lengths = histories(trials, "phase").size().groupby("phase").max().clip(upper=MOST_TRIALS)
         found = {"trials" if phase == "main" else phase: int(length) for phase, length in lengths.items()}
-        found["arms"] = max(int(self._highest(trials).max()), 2)
-        changes = {
-            name: n for name, n in found.items() if name not in self.given and n != self.settings[name]
-        }
-        return get_task(self, **changes)
+        return found | {"arms": int(self._highest(trials).max())}
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-        arms = len(self.options)
-        refuse(
-            trials, self._highest(trials) > arms, f"the task has only {arms} arms. Set arms, or use --recode."
-        )
-        notes.append(f"Took the bandit to have {arms} arms.")
+        arms, highest = len(self.options), self._highest(trials)
+        if "arms" in self.given:
+            refuse(trials, highest > arms, f"the task has only {arms} arms. Set arms, or use --recode.")
+        else:
+            notes.append(f"Took the bandit to have {highest.max():.0f} arms.")
         if "best" not in trials:
             notes.append("No column for best, the best arm, so accuracy is not scored.")
         return trials.assign(phase=trials.get("phase", "main"), best=trials.get("best"))
 
     @staticmethod
     def _highest(trials: pd.DataFrame) -> pd.Series:
-        return trials.filter(["choice", "best"]).astype(float).fillna(0).max(axis=1)
+        return trials.filter(["choice", "best"]).astype(float).fillna(2).max(axis=1).clip(lower=2)
 
 
 def _chose(trials: pd.DataFrame, arm: pd.Series) -> pd.Series:

@@ -110,9 +110,14 @@ class Task:
         """Check a table being read, complete its columns, and add to `notes` whatever was assumed."""
         return trials
 
+    def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
+        """Return the settings that a checked table shows the task to have had, such as its length."""
+        return {}
+
     def matching(self, trials: pd.DataFrame) -> Task:
-        """Return this task, with any open setting that a table which was read determines."""
-        return self
+        """Return this task with the settings that `trials` imply, except for those that were given."""
+        implied = self.implied(trials).items()
+        return get_task(self, **{k: v for k, v in implied if k not in self.given and v != self.settings[k]})
 
     def run(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> pd.DataFrame:
         """Let `agent` do the task.
@@ -176,9 +181,9 @@ class Task:
 
     def plot(self, trials: pd.DataFrame, ax: Axes | None = None) -> Figure:
         """Draw the mean learning curves of each condition, with standard errors, and return the figure."""
-        from crosslevel.tasks.plots import plot_curves
+        from crosslevel.tasks.plots import plot_learning
 
-        return plot_curves(self.curves(trials), self.curve_labels, ax)
+        return plot_learning(self.curves(trials), self.curve_labels, ax)
 
 
 def _named(trials: pd.DataFrame) -> pd.DataFrame:

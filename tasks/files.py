@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from crosslevel.core.errors import InputError
 from crosslevel.tasks.columns import header_key
 
 MAX_BYTES = 256 * 2**20
+MAX_CELLS = 50_000_000
 MAX_COLUMNS = 2000
 HEADER_WITHIN = 100  # rows
 _SEPARATORS = ",;\t| "
@@ -42,16 +44,20 @@ def read_cells(path: Path, expected: Collection[str]) -> pd.DataFrame:
             header.pop()
         if not 0 < len(header) <= MAX_COLUMNS:
             raise InputError(f"{path} needs a header of 1 to {MAX_COLUMNS:,} columns, then a row a trial.")
-        rows = _rows(reader, header, path)
+        if max(text.count("\n"), text.count("\r")) * len(header) > MAX_CELLS:
+            raise InputError(f"{path} has over {MAX_CELLS:,} cells, the limit. Split it by subject.")
+        lines, flat = _rows(reader, header, path)
     except csv.Error as error:
         raise InputError(
             f"{path} is not a valid table ({error}). Look for an unmatched quotation mark."
         ) from None
-    if not rows:
+    if not lines:
         raise InputError(
             f"{path} has no trials below its header. It needs a header and a row for each trial."
         )
-    cells = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
+    cells = pd.DataFrame(
+        np.array(flat, object).reshape(len(lines), -1), np.array(lines), header, dtype=object
+    )
     return cells.loc[:, cells.columns != ""]
 
 
@@ -91,21 +97,26 @@ def _candidates(text: str, expected: Collection[str]) -> Iterator[tuple[tuple, i
                     yield (known, len(keys - {""}) > 1, not spaced, -number), number, separator
 
 
-def _rows(reader: Any, header: list[str], path: Path) -> dict[int, list[str]]:
-    rows, width = {}, len(header)
+def _rows(reader: Any, header: list[str], path: Path) -> tuple[list[int], list[str]]:
+    """Return each trial's line number, and all cells in one list: a list for each row is twice as slow."""
+    lines, cells, width = list[int](), list[str](), len(header)
     for row in reader:
-        if len(row) > width and "".join(row[width:]).strip():
-            raise InputError(
-                f"{path}, line {reader.line_num}: there are more cells than the {width} headers. Name every "
-                "column, and put quotes around a cell that holds the separator, such as a decimal comma."
-            )
-        if not "".join(row).strip() or (
-            row[0].strip() == header[0] and [c.strip() for c in row[:width]] == header
-        ):
+        if not "".join(row).strip():
             continue
-        if len(row) == 1 < width:
-            raise InputError(
-                f"{path}, line {reader.line_num}: {row[0][:40]!r} is not a row of the table. Remove it."
-            )
-        rows[reader.line_num] = row if len(row) == width else [*row, *[""] * width][:width]
-    return rows
+        if len(row) != width:
+            row = _resized(row, width, f"{path}, line {reader.line_num}")
+        if row[-1].strip() != header[-1] or [cell.strip() for cell in row] != header:  # headers may repeat
+            lines.append(reader.line_num)
+            cells += row
+    return lines, cells
+
+
+def _resized(row: list[str], width: int, place: str) -> list[str]:
+    if "".join(row[width:]).strip():
+        raise InputError(
+            f"{place}: there are more cells than the {width} headers. Name every column, and put quotes "
+            "around a cell that holds the separator, such as a decimal comma."
+        )
+    if len(row) == 1:
+        raise InputError(f"{place}: {row[0][:40]!r} is not a row of the table. Remove it.")
+    return [*row, *[""] * width][:width]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.core.plotting import axes, colours, literal
+from crosslevel.core.plotting import axes, colours, literal, panels
 
 
 def plot_curves(curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, overlay: bool = False) -> Any:
@@ -33,6 +33,25 @@ def plot_curves(curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, o
     if not overlay and len(ax.lines) > 1:
         ax.legend(frameon=False, fontsize="small", ncols=1 + len(ax.lines) // 7)
     return ax.figure
+
+
+def plot_learning(
+    curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, simulated: pd.DataFrame | None = None
+) -> Any:
+    """Draw `curves`, and over them the `simulated` ones, dashed.
+
+    Without `ax`, several conditions get a panel for each curve.
+    """
+    parts, grid = [curves], [ax]
+    if ax is None and curves["condition"].nunique() > 1 and curves["curve"].nunique() > 1:
+        parts = [part for _, part in curves.groupby("curve", sort=False)]
+        grid = panels(len(parts), size=(3.3, 3.0), sharey=True)[1]
+    for part, panel in zip(parts, map(axes, grid), strict=True):
+        plot_curves(part, labels, panel)
+        if simulated is not None:
+            covered = part[["condition", "curve", "x"]].drop_duplicates().merge(simulated)
+            plot_curves(covered, labels, panel, overlay=True)
+    return panel.figure
 
 
 def plot_intervals(table: pd.DataFrame, by: str, ax: Any = None) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.base import Row, Task, get_task, histories
+from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import REWARD, RT, TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, binary, one_of, refuse
 from crosslevel.tasks.protocol import NONE, Agent, Display
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 PERCENT = {"A": 80, "B": 20, "C": 70, "D": 30, "E": 60, "F": 40}
 PAYS = np.array(list(PERCENT.values())) / 100
 PAIRS = ("AB", "CD", "EF")
+MOST_BLOCKS = 100
 REPEATS = 20  # of each pair in a block
 CRITERION = np.array([13, 12, 10])  # 65%, 60% and 50% of REPEATS
 
@@ -50,7 +51,7 @@ class ProbabilisticSelection(ChoiceTask):
     name = "probabilistic-selection"
     summary = "Learn three pairs by trial and error, then choose among new pairings: choose-A and avoid-B"
     parameters = (
-        Parameter("blocks", 6, 1, 100, "", "most training blocks, of 60 trials each", "Frank 2004"),
+        Parameter("blocks", 6, 1, MOST_BLOCKS, "", "most training blocks, of 60 trials each", "Frank 2004"),
         Parameter(
             "criterion",
             "on",
@@ -163,9 +164,18 @@ class ProbabilisticSelection(ChoiceTask):
         correct = trials["correct"].where(trials["phase"] == "train")
         return {pair: (x, correct.where(trials["pair"] == pair)) for pair in PAIRS}
 
-    def matching(self, trials: pd.DataFrame) -> Task:
-        tested = "phase" in trials and (trials["phase"] == "test").any()
-        return self if tested or "test_repeats" in self.given else get_task(self, test_repeats=0)
+    def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
+        train = trials[trials["phase"] == "train"]
+        if train.empty:
+            return {}
+        within = histories(train)
+        history, block = within.ngroup(), within.cumcount() // (len(PAIRS) * REPEATS)
+        counts = train[[]].assign(**{best: train["choice"] == best for best in "ACE"})
+        reached = (counts.groupby([history, block]).transform("sum") >= CRITERION).all(axis=1)
+        found: dict[str, Any] = {"test_repeats": 0} if len(train) == len(trials) else {}
+        if (reached & (block < block.groupby(history).transform("max"))).any():  # training went on regardless
+            found |= {"criterion": "off", "blocks": min(int(block.max()) + 1, MOST_BLOCKS)}
+        return found
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         if not {"left", "right"} <= set(trials) and "pair" in trials:

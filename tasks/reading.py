@@ -98,11 +98,11 @@ def read_trials(
         trials[name] = checks.one_spelling(trials[name], notes)
     if "rt" in layout.roles:
         trials["rt"] = checks.response_times(trials, notes)
-    task = task.matching(trials)
     trials = checks.check_histories(task.check(trials, notes), task, notes)
     first = [name for name in (*LABELS, "trial", *layout.roles) if name in trials and name != "rt_ms"]
     trials = trials[list(dict.fromkeys([*first, *trials.columns.drop("rt_ms", errors="ignore")]))]
     trials = trials.reset_index(drop=True)
+    task = task.matching(trials)
     digest = hashlib.sha256(pd.util.hash_pandas_object(trials, index=False).to_numpy().tobytes()).hexdigest()
     settings = task.record() | {"files": [path.name for path in paths], "checksum": digest[:16]}
     settings |= {"columns": layout.columns, "recode": layout.recode, "keep": layout.keep}

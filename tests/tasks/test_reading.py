@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crosslevel.core.errors import InputError
-from crosslevel.tasks import files, read_trials
+from crosslevel.tasks import files, get_task, read_trials
 
 SELECTION = "probabilistic-selection"
 CLEAN = """subject,trial,phase,left,right,choice,reward,rt
@@ -146,6 +146,15 @@ def test_trial_numbers_may_restart_within_a_pair(read):
     assert reading.trials["trial"].tolist() == [1, 2, 3] and any("within pair" in n for n in reading.notes)
 
 
+@pytest.mark.parametrize(("criterion", "blocks"), [("on", 6), ("off", 3)])
+def test_the_trials_show_whether_training_ended_at_the_criterion(criterion, blocks, play):
+    task = get_task(SELECTION, criterion=criterion, blocks=3)
+    trials, _ = play(task, lambda epoch: epoch.options[:, 0] % 2)
+    found = read_trials(trials, SELECTION).task.settings
+    assert (found["criterion"], found["blocks"]) == (criterion, blocks)
+    assert read_trials(trials, get_task(SELECTION, blocks=9)).task.settings["blocks"] == 9
+
+
 def test_reversed_codes_are_noticed():
     rng = np.random.default_rng(0)
     correct = rng.random(300) < 0.7
@@ -180,6 +189,11 @@ def test_several_files_are_joined_only_if_alike(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             read_trials(paths, "bandit")
+
+
+def test_a_table_past_the_limit_is_refused_before_it_is_built(read):
+    with pytest.raises(InputError, match="over 50,000,000 cells"):
+        read("choice,reward" + ",other" * 1000 + "\n1,1" * 60_000, "bandit")
 
 
 def test_a_file_past_the_limit_is_refused_even_if_compressed(read, monkeypatch):
