@@ -1,5 +1,6 @@
 """The ``crosslevel`` command: parsing and printing. Each command is one call of a Python function."""
 
+import io
 import sys
 
 from crosslevel.cli.commands import app
@@ -8,6 +9,8 @@ from crosslevel.core.errors import CrosslevelError
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: with 0, with 1 after an error, 2 after wrong usage or 130 after Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal or pipe may lack signs such as − and ≥
     try:
         app(arguments, prog_name="crosslevel")
     except CrosslevelError as error:

@@ -42,6 +42,9 @@ Split = Annotated[
     Many, _repeated("--split", "PARAMETER=COLUMN", "One value for each level of a column.", FITTING)
 ]
 Pooled = Annotated[bool, Option("--pooled", help="Share every parameter.", rich_help_panel=FITTING)]
+Starts = Annotated[
+    int | None, Option(metavar="N", help="Starting points: 5 for MAP, 10 for ML.", rich_help_panel=FITTING)
+]
 
 Out = Annotated[Path | None, _running("DIR", "The result folder. By default, one under results/.")]
 Subjects = Annotated[int | None, _running("N", "Subjects in each group.")]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,6 +61,7 @@ def fit(
         If some trials are marked as coming from a network that was silent or ran away.
     """
     task, reading = _task(task, settings), {name: options.get(name) for name in ("columns", "recode", "keep")}
+    files = list(files) if isinstance(files, Iterator) else files  # they are read twice
     if ill := count_unhealthy(tasks.read_trials(files, task, **reading).trials):
         raise UnhealthyError(
             f"{ill:,} of these networks fell silent or ran away (see problems.csv), so their choices mean "

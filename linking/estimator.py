@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import qmc
 
 from crosslevel import abstractions
 from crosslevel.core.errors import InputError
@@ -16,7 +15,7 @@ from crosslevel.linking.schema import pick
 from crosslevel.linking.statistics import QUANTITY, summarise
 from crosslevel.linking.study import ModelEntry, Study
 from crosslevel.linking.verdicts import adjusted_pseudo_r2, names
-from crosslevel.tasks import Task
+from crosslevel.tasks import Task, get_task
 
 REACH = 3
 """True values for recovery lie within this many margins of the circuit's average fit..."""
@@ -28,7 +27,7 @@ _WHO = ["task", "subject", "condition", "model"]
 COLUMNS = {
     "parameters": [*_WHO, "parameter", "term", "estimate", "low", "high"],
     "fits": [*_WHO, "log_likelihood", "n_trials", "aic", "bic"],
-    "comparison": ["task", "model", "condition", *_SUMS, "pseudo_r2"],
+    "comparison": ["task", "model", "condition", *_SUMS, "pseudo_r2", "converged"],
     "predictions": [*QUANTITY, "condition", "estimate"],
     "predicted_curves": [*_WHO, "curve", "x", "value"],
     "samples": [*QUANTITY, "condition", "replicate", "value"],
@@ -53,7 +52,8 @@ class Estimator:
     """
 
     def __init__(self, entry: ModelEntry, task_label: str, task: Task) -> None:
-        self.entry, self.task_label, self.task = entry, task_label, task
+        self.entry, self.task_label = entry, task_label
+        self.task = get_task(task, **task.settings)  # all given, so that none is guessed from the trials
         self.model = abstractions.get_model(entry.name)
         self.label = entry.label or self.model.name
         self._constraints: dict[str, Any] = {
@@ -90,7 +90,8 @@ class Estimator:
         tables = {}
         if len(trials):
             fitted = self.fit(trials.dropna(axis=1, how="all").drop(columns="task"), study.seed, jobs)
-            sums = fitted.fits.groupby("condition", sort=False, as_index=False)[_SUMS].sum(min_count=1)
+            levels = fitted.fits.groupby("condition", sort=False)
+            sums = levels[_SUMS].sum(min_count=1).assign(converged=levels["converged"].mean()).reset_index()
             simulated = fitted.simulate(study.seed).assign(task=self.task_label)
             predicted = behaviour.describe(simulated, {self.task_label: self.task})
             tables = {
@@ -140,6 +141,8 @@ class Estimator:
 
     def _truth(self, centres: pd.Series, study: Study) -> pd.DataFrame:
         """Return each group's true values. Their spread is set by the margins, never by the effects found."""
+        from scipy.stats import qmc
+
         declared, ends = {parameter.name: parameter for parameter in self.model.parameters}, {}
         for name, row in zip(self.names, self.quantities.itertuples(), strict=True):
             if p := declared.get(row.parameter):

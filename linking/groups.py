@@ -12,6 +12,7 @@ from crosslevel.core.parameters import Parameter
 from crosslevel.linking.runner import Cell
 from crosslevel.tasks import Task
 
+DEFAULT_CONDITION = "healthy"
 TASK_PREFIX = "task."
 _MANIPULATIONS = ("lesion.POPULATION", "stimulate.POPULATION", "scale.PROJECTION")
 

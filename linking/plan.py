@@ -117,13 +117,10 @@ def _cells(
         raise InputError(
             f"{clash[0]} is swept, so it cannot also be set. Change the factor's `levels` instead."
         )
-    wanted = [(label, study.condition, {f: level}) for f in sweeps for label, level in sweeps[f].items()]
+    wanted = [(label, "", {f: level}) for f in sweeps for label, level in sweeps[f].items()]
     for group in study.conditions:
-        name = group.name or study.condition
-        own = "+".join(f"{key}={value}" for key, value in group.settings.items())
-        wanted.append(
-            (group.label or "+".join(filter(None, (group.name, own))) or name, name, group.settings)
-        )
+        own = [f"{key}={value}" for key, value in group.settings.items()]
+        wanted.append((group.label or _joined(group.name, *own), group.name, group.settings))
     groups.distinct("condition", (label for label, *_ in wanted), "Give each a `label` of its own.")
     check_size(len(wanted) * len(tasks), study.subjects)
     recorded = len(study.factors[0].levels) // 2 if study.factors else 0
@@ -131,9 +128,15 @@ def _cells(
     for task in tasks:
         for index, (label, name, settings) in enumerate(wanted):
             with place(f"group {label}" + f" of {task}" * (len(tasks) > 1)):
-                experiment = circuits.prepare(circuit, tasks[task], name, {**given, **settings})
+                experiment = circuits.prepare(
+                    circuit, tasks[task], _joined(study.condition, name), {**given, **settings}
+                )
             cells.append(Cell(task, label, experiment, study.record * (index == recorded)))
     return cells
+
+
+def _joined(*conditions: str) -> str:
+    return "+".join(filter(None, conditions)) or groups.DEFAULT_CONDITION
 
 
 def _complete(

@@ -1,16 +1,20 @@
 """Figures of estimates, links and recovery, drawn from the result tables."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from crosslevel.core.plotting import GREY, INK, PALETTE, axes, literal
 from crosslevel.linking.verdicts import names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 PANEL = (3.0, 2.5)
 """Inches. Three fit across a report, and one across a telephone."""
@@ -88,9 +92,9 @@ def plot_changes(links: pd.DataFrame, title: str, ax: Axes | None = None) -> Fig
     ax.set_ylim(len(links) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    shown = [verdict for verdict in VERDICT_COLOURS if verdict in set(links["verdict"])]
-    keys = [Line2D([], [], color=VERDICT_COLOURS[verdict], lw=3) for verdict in shown]
-    ax.legend(keys, shown, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
+    for verdict in (verdict for verdict in VERDICT_COLOURS if verdict in set(links["verdict"])):
+        ax.plot([], [], color=VERDICT_COLOURS[verdict], lw=3, label=verdict)
+    ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
     ax.set_title(_wrapped(title, 60), fontsize=9.5, loc="left", color=INK)
     return _labelled(ax, "Change, in margins", "")
 

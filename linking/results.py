@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 _WORDS = ("model", "term", "manipulation", "condition", "versus", "verdict", "reason", "source")
 """Columns in which an empty cell is empty text."""
+_LAST = "estimates"
+"""The table that is saved last, and so marks a finished run."""
 
 
 class Result(Tables):
@@ -48,12 +50,8 @@ class Result(Tables):
     def __init__(
         self, settings: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], circuit: Any = None
     ) -> None:
-        self.settings, self.tables, self.saved, self.notes = (
-            as_saved(settings),
-            dict(tables),
-            tuple(tables),
-            [],
-        )
+        self.settings, self.tables, self.notes = as_saved(settings), dict(tables), []
+        self.saved = tuple(sorted(tables, key=lambda name: name == _LAST))
         self._circuit = circuit
 
     def __getattr__(self, name: str) -> pd.DataFrame:
@@ -98,7 +96,7 @@ class SimulationResult(Result):
         return self.page().html("notebook.html")
 
     def save(self, out: str | os.PathLike, overwrite: bool = False) -> Path:
-        """Write ``run.json``, the tables and, last, ``report.html``; and return the folder."""
+        """Write ``run.json``, the tables and ``report.html``, and return the folder."""
         self.folder = super().save(out, overwrite)
         write_file(self.folder / "report.html", self.page().html())
         return self.folder
@@ -268,7 +266,7 @@ def reopen(folder: str | os.PathLike) -> Result:
         file.relative_to(folder).with_suffix("").as_posix(): _read(file) for file in files if file.is_file()
     }
     kind = {"link": LinkResult, "simulate": SimulationResult}.get(run["settings"].get("command"), Result)
-    if not tables or (kind is not Result and not (folder / "report.html").exists()):
+    if not tables or (kind is not Result and _LAST not in tables):
         raise InputError(f"The run in {folder} is not finished. Repeat its command, and it will resume.")
     result = kind(run["settings"], tables)
     result.folder = folder

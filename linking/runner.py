@@ -6,8 +6,11 @@ import gzip
 import hashlib
 import json
 import multiprocessing
+import os
 import signal
 import sys
+import threading
+import time
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -94,11 +97,17 @@ def run_cells(
         )
         parallel = joblib.Parallel(min(jobs, len(pending)), return_as="generator_unordered", batch_size=1)
         description = f"Resuming, with {len(done)} of {len(runs)} saved" if done else "Simulating networks"
-        for index, data in track(parallel(calls), description, len(pending), progress):
-            if file := files[index]:
-                file.parent.mkdir(exist_ok=True)
-                write_file(file, data)
-            done[index] = _decode(data)
+        try:
+            for index, data in track(parallel(calls), description, len(pending), progress):
+                if file := files[index]:
+                    file.parent.mkdir(exist_ok=True)
+                    write_file(file, data)
+                done[index] = _decode(data)
+        except KeyboardInterrupt:
+            if folder and progress:
+                saved = f"{len(done)} of {len(runs)} networks are saved"
+                print(f"Stopped; {saved}. To resume, run it again with --out {folder}.", file=sys.stderr)
+            raise
     parts: dict[str, list[pd.DataFrame]] = {}
     for index, (cell, subject) in enumerate(runs):
         keys = {"task": cell.task, "subject": str(subject), "condition": cell.condition}
@@ -113,8 +122,7 @@ def _run(
     index: int, cell: Cell | bytes, path: list[str], subject: int, seed: int, engine: str
 ) -> tuple[int, bytes]:
     if isinstance(cell, bytes):
-        if multiprocessing.current_process().name.startswith("LokyProcess"):
-            signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, and ends its workers
+        _follow_parent()
         # A worker may be older than the import of the user's own module.
         sys.path.extend([entry for entry in path if entry not in sys.path])
         cell = _unpack(cell)
@@ -126,6 +134,22 @@ def _run(
     if run.recording is not None:
         tables |= {f"recording/{name}": getattr(run.recording, name) for name in RECORDED}
     return index, _encode(tables)
+
+
+@functools.cache
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, which ends its workers; and exit if the parent is killed before it can."""
+    if not multiprocessing.current_process().name.startswith("LokyProcess"):
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @functools.lru_cache(maxsize=256)

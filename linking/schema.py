@@ -29,7 +29,7 @@ class Section(BaseModel):
 
 def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Undo TOML's nesting of dotted keys, so that ``lesion.stn = 0.5`` needs no quotes."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}

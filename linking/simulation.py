@@ -90,7 +90,7 @@ def simulate(
     with place("simulate"):
         request = _Request.model_validate(
             {
-                "conditions": conditions or ["healthy"],
+                "conditions": conditions or [groups.DEFAULT_CONDITION],
                 "subjects": subjects,
                 "seed": seed,
                 "engine": engine or "fused",

@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 ERROR_RATE = 0.05
 MIN_LEVELS_FOR_SLOPE = 3
@@ -53,7 +53,7 @@ def half_width(
     se: np.ndarray | pd.Series | float, df: np.ndarray | pd.Series | float, family: int = 1
 ) -> np.ndarray:
     """Return half the width of intervals such that `family` of them all cover at least 95% of the time."""
-    return np.asarray(se * stats.t.isf(ERROR_RATE / 2 / max(family, 1), df))
+    return np.asarray(-se * stdtrit(df, ERROR_RATE / 2 / max(family, 1)))
 
 
 def slopes(estimates: pd.DataFrame, levels: Mapping[str, float]) -> pd.DataFrame:
@@ -157,7 +157,7 @@ def _line(x: np.ndarray, estimates: pd.DataFrame) -> dict[str, float | bool]:
     reach = half_width(np.sqrt(to_residuals**2 @ se**2), df.min(), family=len(x))
     return dict(zip(["slope", *_INTERVAL], _weighted_sum(weights, estimates), strict=True)) | {
         "span": float(np.ptp(x)),
-        "rank_correlation": np.corrcoef(stats.rankdata([x, y], axis=1))[0, 1] if np.ptp(y) else np.nan,
+        "rank_correlation": pd.DataFrame({"x": x, "y": y}).corr("spearman").loc["x", "y"],
         "spread": float(np.ptp(y)),
         "bend": bool((np.abs(to_residuals @ (y - y[0])) > reach + 1e-12).any()),
     }

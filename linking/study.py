@@ -107,7 +107,7 @@ class ModelEntry(Section):
     method: Literal["map", "ml"] = "map"
     pooled: bool = False
     fixed: dict[str, float] = Field(default_factory=dict)
-    starts: int | None = Field(None, ge=1, le=200)
+    starts: int | None = Field(default=None, ge=1, le=200)
     split: dict[str, str] = Field(default_factory=dict)
     margins: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
 
@@ -129,7 +129,7 @@ class Expectation(Section):
     factor: str = ""
     condition: str = ""
     versus: str = ""
-    margin: float | None = Field(None, gt=0)
+    margin: float | None = Field(default=None, gt=0)
 
     @model_validator(mode="after")
     def _check_one(self) -> Self:
@@ -156,14 +156,17 @@ class Gates(Section):
         Healthy subjects at each level.
     min_pseudo_r2 : float
         McFadden's pseudo-R² over the sweep, after charging one unit of log-likelihood for each parameter.
+    min_converged : float
+        The share of the sweep's fits whose search for the optimum converged.
     min_recovery : float
         The correlation between true and recovered values of the quantity.
     """
 
-    max_unhealthy: float = Field(0.0, ge=0, le=0.5)
-    min_subjects: int = Field(8, ge=2)
-    min_pseudo_r2: float = Field(0.02, ge=0, le=1)
-    min_recovery: float = Field(0.7, ge=0, le=1)
+    max_unhealthy: float = Field(default=0.0, ge=0, le=0.5)
+    min_subjects: int = Field(default=8, ge=2)
+    min_pseudo_r2: float = Field(default=0.02, ge=0, le=1)
+    min_converged: float = Field(default=0.9, ge=0, le=1)
+    min_recovery: float = Field(default=0.7, ge=0, le=1)
 
 
 class Study(Section):
@@ -174,7 +177,7 @@ class Study(Section):
     question: str = ""
     effect: Literal["calibrated", "predicted"]
     circuit: Any
-    condition: str = "healthy"
+    condition: str = ""
     settings: Settings = Field(default_factory=dict)
     tasks: list[TaskEntry] = Field(min_length=1, max_length=10)
     factors: list[Factor] = Field(default_factory=list, max_length=20)
@@ -183,12 +186,12 @@ class Study(Section):
     people: list[People] = Field(default_factory=list, max_length=10)
     expect: list[Expectation] = Field(default_factory=list)
     gates: Gates = Gates()
-    subjects: int = Field(40, ge=2, le=MAX_SUBJECTS)
-    seed: int = Field(0, ge=0)
+    subjects: int = Field(default=40, ge=2, le=MAX_SUBJECTS)
+    seed: int = Field(default=0, ge=0)
     engine: Literal["fused", "brian2"] = "fused"
-    record: int = Field(10, ge=0, le=MAX_RECORDED)
-    draws: int = Field(200, ge=50, le=10_000)
-    recovery_groups: int = Field(12, ge=8, le=200)
+    record: int = Field(default=10, ge=0, le=MAX_RECORDED)
+    draws: int = Field(default=200, ge=50, le=10_000)
+    recovery_groups: int = Field(default=12, ge=8, le=200)
 
     @model_validator(mode="after")
     def _check_design(self) -> Self:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
-from crosslevel.core.progress import track
+from crosslevel.core.progress import step
 from crosslevel.linking import analysis, behaviour, groups
 from crosslevel.linking.estimator import COLUMNS
 from crosslevel.linking.plan import Plan, make_plan
@@ -92,8 +92,9 @@ def link(
     tables |= behaviour.describe(tables["trials"], plan.tasks)
     tables |= _analyse(plan, tables, workers, progress) | ({"people": on_people} if study.models else {})
     result = LinkResult(run, tables, plan.circuit)
-    for target in track([folder], "Writing the report", enabled=progress) if folder else ():
-        result.save(target)
+    if folder:
+        with step("Writing the tables and the report", progress):
+            result.save(folder)
     return result
 
 
@@ -109,7 +110,7 @@ def _analyse(
     for estimator in plan.estimators:
         mine = behaviour.healthy(select(trials, task=estimator.task_label))
         doing = "Fitting" if estimator.entry.rival else "Fitting and recovering"
-        for _ in track([estimator], f"{doing} {estimator.label}", enabled=progress):
+        with step(f"{doing} {estimator.label}", progress):
             parts.append(estimator.analyse(mine, study, jobs))
     found = {
         name: pd.concat(
@@ -131,7 +132,7 @@ def _analyse(
     for estimator in plan.estimators:
         if not estimator.entry.rival:
             keys = {"task": estimator.task_label, "model": estimator.label}
-            fits = select(found["comparison"], **keys)[["condition", "aic", "chance_log_likelihood"]]
+            fits = select(found["comparison"], **keys).drop(columns=["n_subjects", *keys])
             levels.append(
                 select(sizes, task=estimator.task_label).merge(fits, "left", "condition").assign(**keys)
             )

@@ -25,7 +25,8 @@ def check_sweep(levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
     ----------
     levels : DataFrame
         A row for each level, with ``n_subjects`` and ``n_unhealthy``. For a model, also the healthy subjects'
-        summed ``aic`` and ``chance_log_likelihood`` (NaN if the level could not be fitted).
+        summed ``aic`` and ``chance_log_likelihood`` and the share of fits that ``converged``
+        (NaN if the level could not be fitted).
     gates : Gates
     """
     unhealthy, total = int(levels["n_unhealthy"].sum()), int(levels["n_subjects"].sum())
@@ -46,15 +47,23 @@ def check_sweep(levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
             f"too few subjects: {fewest} in a group, where {gates.min_subjects} are needed",
         ),
     ]
-    if "aic" in levels:
+    if "aic" in levels and levels[["aic", "chance_log_likelihood"]].dropna().empty:
+        rows.append(("fit", np.nan, gates.min_pseudo_r2, False, "there is no fit to set against chance"))
+    elif "aic" in levels:
         overall = float(adjusted_pseudo_r2(levels["aic"].sum(), levels["chance_log_likelihood"].sum()))
         worst = float(adjusted_pseudo_r2(levels["aic"], levels["chance_log_likelihood"]).min())
+        converged = float(levels["converged"].astype(float).fillna(0).mean())
         poor = f"poor fit: adjusted pseudo-R² is {overall:.3f}, where {gates.min_pseudo_r2:g} is needed"
-        if np.isnan(overall):
-            poor = "there is no fit to set against chance"
         rows += [
             ("fit", overall, gates.min_pseudo_r2, overall >= gates.min_pseudo_r2, poor),
             ("fit at the worst level", worst, 0.0, worst > 0, "no better than chance in some group"),
+            (
+                "converged fits",
+                converged,
+                gates.min_converged,
+                converged >= gates.min_converged,
+                f"only {converged:.0%} of the fits converged",
+            ),
         ]
     table = pd.DataFrame(rows, columns=GATE)
     return table.assign(reason=table["reason"].where(~table["passed"], ""))

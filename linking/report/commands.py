@@ -10,6 +10,7 @@ from crosslevel.abstractions.design import label
 from crosslevel.core.errors import InputError
 from crosslevel.linking.behaviour import count_unhealthy
 from crosslevel.linking.report.page import Figures, Finding, Page, Picture, Table
+from crosslevel.linking.report.simulation import mean_scores
 from crosslevel.linking.report.words import assignments, constraints, counted, fixed, interval, listed, number
 
 MOST_CONDITIONS = 12
@@ -29,9 +30,9 @@ def _score(result: Any) -> Page:
         text = f"{counted(ill, 'network')} fell silent or ran away. Leave them out with --keep unhealthy=0."
         findings.append(Finding(text, "unhealthy", "bad"))
     rows = [
-        {"Condition": row.condition, "Score": row.score, "Subjects": f"{row.n_subjects:,}"}
+        {"Score": row.score, "Condition": row.condition, "Subjects": f"{row.n_subjects:,}"}
         | {"Mean (95% interval)": interval(row.estimate, row.low, row.high)}
-        for row in _few(summary).sort_values("condition", kind="stable").itertuples()
+        for row in _few(summary).itertuples()
     ]
     pictures = [Picture(result.plot_scores, "Mean scores")] * (len(summary) > 0)
     pictures += [Picture(result.plot, "Learning curves")] * (len(result.curves) > 0)
@@ -40,7 +41,7 @@ def _score(result: Any) -> Page:
         "Scores",
         f"Scores in {result.task.name}",
         _facts(result),
-        findings + _notes(result.notes, result.trials),
+        findings + mean_scores(_few(summary), result.task.headline) + _notes(result.notes, result.trials),
         sections={
             "Scores": [Figures(caption, pictures * _legible(summary)), Table("Every score", rows, key=True)]
         },
@@ -91,7 +92,7 @@ def _fit(result: Any) -> Page:
         "Model fits",
         f"{listed(result.settings['models'])} fitted to {result.task.name}",
         _facts(result),
-        [Finding(text, "fit", "good"), *_notes(result.notes, result.trials)],
+        [Finding(text, "fit"), *_notes(result.notes, result.trials)],
         sections={
             "Fit": [
                 Table("The models, best first", models, key=True),

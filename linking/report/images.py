@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from dataclasses import dataclass, field
+from typing import Any
 
 from matplotlib import colors, pyplot, rc_context
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ PIXELS = 104
 """To the inch, at which the figures' text is a little smaller than the page's."""
 
 _THREE_ACROSS, _FOUR_ACROSS = (3.0, 2.55), (2.2, 2.25)
-_STYLE = {"svg.hashsalt": "crosslevel", "text.usetex": False, "axes.labelsize": 9.5}
+_STYLE: Any = {"svg.hashsalt": "crosslevel", "text.usetex": False, "axes.labelsize": 9.5}
 _MARKS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -34,12 +35,8 @@ def page(result: SimulationResult) -> Page:
     settings = result.settings
     kind = "circuit" if "circuit" in settings else "model"
     (task,) = settings["tasks"]
-    findings = health(result)
-    for condition, rows in result.estimates.groupby("condition", sort=False):
-        rows = rows[rows["parameter"].isin(headline(result, task))]
-        means = (f"{row.parameter} {interval(row.estimate, row.low, row.high)}" for row in rows.itertuples())
-        text = f"{condition}, {counted(rows['n_subjects'].max(), 'subject')}: {listed(means)}."
-        findings += [Finding(text, "behaviour")] * (len(rows) > 0)
+    means = result.estimates.rename(columns={"parameter": "score"})
+    findings = health(result) + mean_scores(means, headline(result, task))
     return Page(
         "Simulation",
         f"{settings[kind]['name']} does {task}",
@@ -51,6 +48,16 @@ def page(result: SimulationResult) -> Page:
             "Settings": resolved(result),
         },
     )
+
+
+def mean_scores(means: pd.DataFrame, scores: Sequence[str]) -> list[Finding]:
+    """Return a finding for each condition, with the means and 95% intervals of some scores."""
+    found = []
+    for condition, rows in means[means["score"].isin(scores)].groupby("condition", sort=False):
+        values = (f"{row.score} {interval(row.estimate, row.low, row.high)}" for row in rows.itertuples())
+        size = counted(rows["n_subjects"].max(), "subject")
+        found.append(Finding(f"In the group “{condition}” ({size}): {listed(values)}.", "behaviour"))
+    return found
 
 
 def facts(result: SimulationResult) -> dict[str, str]:

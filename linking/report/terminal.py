@@ -17,7 +17,7 @@ def show(page: Page) -> None:
     if not console.is_terminal:
         console.width = max(console.width, _WIDE)
     if page.title:
-        console.print(page.title, style="bold", end="\n\n")
+        console.print(page.title, style="bold", end="\n\n", soft_wrap=True)
     for table in page.key_tables():
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         names = [name for name in table.rows[0] if name != "Why" or console.width >= _WIDE]

@@ -1,6 +1,8 @@
 """Mistakes are refused before any simulation, with their place and a remedy. These use the real circuit."""
 
 import re
+import tomllib
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -35,6 +37,12 @@ def nothing_is_simulated(monkeypatch):
 def test_each_bundled_study_is_valid_and_states_what_it_expects(name):
     plan = make_plan(load_study(name), {})
     assert plan.expected and len({cell.experiment.fingerprint for cell in plan.cells}) == len(plan.cells)
+
+
+def test_the_manuals_examples_are_valid():
+    manual = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    assert [len(make_plan(load_study(tomllib.loads(text)), {}).cells) for text in examples] == [5, 4]
 
 
 @pytest.mark.parametrize(

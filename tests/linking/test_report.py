@@ -1,6 +1,7 @@
 """Reports: users' text stays text, the page needs no network, and numbers say what they should."""
 
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -62,3 +63,11 @@ def test_an_interval_is_rounded_by_far_less_than_its_width_and_keeps_its_signs(c
 
 def test_a_long_list_is_cut_short():
     assert [listed("a"), listed("abc"), listed("abcdef", 3)] == ["a", "a, b and c", "a, b and 4 more"]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_folder_in_the_first_format_still_opens():
+    """Never regenerate this folder: it stands for the results that users have kept."""
+    result = crosslevel.reopen(Path(__file__).with_name("format-1"))
+    assert result.links.slope.tolist() == [0.03750492766700685, 0.3464336210771096]
+    assert "q-learning’s beta" in Parsed(result.page().html()).text

@@ -58,12 +58,13 @@ def test_a_failed_gate_leaves_everything_unresolved():
         ({}, []),
         ({"n_unhealthy": [0, 0, 0, 0, 1]}, ["unhealthy networks"]),
         ({"n_subjects": 7}, ["subjects a level"]),
+        ({"converged": [1, 1, 1, 1, 0]}, ["converged fits"]),
         ({"aic": 1990.0}, ["fit"]),
         ({"aic": [1000, 1000, 1000, 1000, 2001]}, ["fit at the worst level"]),
     ],
 )
 def test_each_gate_can_fail(change, failed):
     levels = {"n_subjects": 20, "n_unhealthy": [0] * 5, "aic": 1600.0, "chance_log_likelihood": -1000.0}
-    gates = check_sweep(pd.DataFrame(levels | change), Gates())
+    gates = check_sweep(pd.DataFrame(levels | {"converged": 1.0} | change), Gates())
     assert gates.gate[~gates.passed].tolist() == failed
     assert ((gates.reason != "") == ~gates.passed).all()
