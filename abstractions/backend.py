@@ -1,12 +1,14 @@
 """JAX, imported on first use, in float64, with compiled code kept between runs."""
 
 import functools
+import traceback
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from crosslevel.core.cache import cache_folder
+from crosslevel.core.errors import InputError
 
 LANES = 64
 """Subjects in each compiled call. One width means one compilation, and results that ignore the batch."""
@@ -40,8 +42,16 @@ def batched(function: Callable) -> Callable:
     compiled = jax.jit(jax.vmap(function))
 
     def call(*arguments: Any) -> Any:
-        with jax.enable_x64(True):
-            return jax.tree.map(np.asarray, compiled(*arguments))
+        try:
+            with jax.enable_x64(True):
+                return jax.tree.map(np.asarray, compiled(*arguments))
+        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            place = [frame for frame in frames if not frame.filename.startswith(jax.__path__[0])][-1]
+            raise InputError(
+                f"{place.filename}, line {place.lineno}: a model is compiled, so its numbers cannot go to "
+                "if, math or NumPy. Use jnp.where, jnp.exp and so on."
+            ) from None
 
     return call
 

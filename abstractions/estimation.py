@@ -16,14 +16,13 @@ Groups = Sequence[np.ndarray]
 """The units in each group that shares parameters."""
 
 _RESTARTS = 3
-_SPREAD = 2.0  # second optima tend to lie far out, such as a tiny learning rate with a large beta
 
 
-def starting_points(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Return the prior's centre, then a Latin hypercube sample that is wider than the prior."""
+def starting_points(count: int, size: int, spread: float, rng: np.random.Generator) -> np.ndarray:
+    """Return the prior's centre, then a Latin hypercube sample that is `spread` times as wide as it."""
     strata = rng.permuted(np.tile(np.arange(count - 1), (size, 1)), axis=1).T
     shares = (strata + rng.uniform(0.1, 0.9, strata.shape)) / max(count - 1, 1)
-    return np.vstack([np.zeros(size), _SPREAD * ndtri(shares)])
+    return np.vstack([np.zeros(size), spread * ndtri(shares)])
 
 
 @dataclass(frozen=True)

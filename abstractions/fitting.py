@@ -50,7 +50,9 @@ class Search:
                 f"No trial has a response for {model} to fit. Check the columns and their codes."
             )
         groups = list(units.groupby("condition", sort=False).indices.values())
-        starts = starting_points(self.starts, len(design.free), stream(self.seed, "starts"))
+        # One subject's second optimum often lies far out, such as a tiny learning rate with a large beta.
+        spread = 1.0 if design.n_shared == len(design.free) else 2.0
+        starts = starting_points(self.starts, len(design.free), spread, stream(self.seed, "starts"))
         solution = Solution.find(Estimator(likelihood, float(self.method == "map")), groups, starts)
         if len(failed := units[~np.isfinite(solution.cost)]):
             raise InputError(

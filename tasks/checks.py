@@ -33,7 +33,6 @@ def response_times(trials: pd.DataFrame, notes: list[str]) -> pd.Series:
             f"{{time:g}} is not a response time. If it marks a missed trial, add --recode {role}:{{time:g}}=",
         )
         table["median"] = table.groupby(WHO, sort=False)["time"].transform("median")
-        table["longest"] = table["time"] / unit
         refuse(
             table,
             table["median"].notna() & ~(table["median"] / unit).between(*TYPICAL_RT),

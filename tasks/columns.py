@@ -1,6 +1,7 @@
 """The columns that a task accepts in a trial file, and how a cell of each is understood."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,13 @@ def number(cell: str) -> float:
     if not math.isfinite(value) or "_" in cell:
         raise ValueError(cell)
     return value
+
+
+def milliseconds(cell: str) -> float:
+    """Read a time in ms. ``1,250`` and ``1.250`` are refused, since the mark may separate thousands."""
+    if re.fullmatch(r"[1-9][.,]\d{3}|[1-9]\d,\d{3}", cell):
+        raise ValueError(cell)
+    return number(cell)
 
 
 def canonical(cell: Any) -> str:
@@ -70,7 +78,7 @@ class Column:
     @property
     def numeric(self) -> bool:
         """Whether the column holds numbers, even when every cell is empty."""
-        return self.parse in (number, binary)
+        return self.parse in (number, milliseconds, binary)
 
 
 def refuse(trials: Any, bad: Any, problem: str) -> None:

@@ -15,7 +15,7 @@ from crosslevel.core.names import unknown
 from crosslevel.core.tables import unescape
 from crosslevel.tasks import checks
 from crosslevel.tasks.base import UNNAMED, Task, get_task
-from crosslevel.tasks.columns import Column, canonical, header_key, number, refuse
+from crosslevel.tasks.columns import Column, canonical, header_key, milliseconds, number, refuse
 from crosslevel.tasks.files import read_cells
 
 MAX_FILES = 10_000
@@ -29,7 +29,7 @@ _COMMON = (
     Column("session", "a label", complete=True),
     Column("trial", "a trial number", number, complete=True, aliases=("trialnum", "trialnumber")),
 )
-_RT_MS = Column("rt_ms", "a response time in milliseconds", number)
+_RT_MS = Column("rt_ms", "a time in milliseconds, with no thousands separator", milliseconds)
 
 
 @dataclass(frozen=True)

@@ -169,6 +169,11 @@ class WinStay(ChoiceModel):
         return chosen * reward, {}
 
 
+class Branching(WinStay):
+    def learn(self, p, state, chosen, reward, shown):
+        return chosen if reward else state, {}
+
+
 def test_a_users_model_gets_the_closed_form_estimate_and_interval():
     trials = simulate_model(WinStay, "bandit", {"stay": 1.5})
     stayed = (trials["choice"] == trials["choice"].shift())[trials["reward"].shift() == 1]
@@ -187,6 +192,7 @@ def test_a_users_model_gets_the_closed_form_estimate_and_interval():
         ("opal", {"rho": [0, 0.5]}, "has 2 values"),
         ("opal", {"rho[phase=test]": 0}, "Choose from: main"),
         ("opal", {"rho[block=1]": 0}, "only differ by the task's phase"),
+        (Branching, {}, r"test_models.py, line \d+: .* Use jnp.where"),
         ("json:loads", {}, "is not a model"),
     ],
 )

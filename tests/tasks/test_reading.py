@@ -120,6 +120,8 @@ def test_the_options_that_messages_name_mend_the_file(read):
     text = text.replace("0.7", "700").replace("0.95", "950").replace("reward", "Won?")
     recode = {role: {-1: ""} for role in ("choice", "reward", "rt_ms")}
     assert_clean(read(text, columns={"rt_ms": "rt", "reward": "won"}, recode=recode).trials)
+    with pytest.raises(InputError, match=r"line 4: rt holds '1,250'.*thousands"):
+        read(text.replace("1250", '"1,250"'), columns={"rt_ms": "rt", "reward": "won"}, recode=recode)
 
 
 def test_a_training_file_may_give_the_pair_and_whether_the_better_option_was_chosen(read):
