@@ -85,6 +85,12 @@ class Estimator:
         """Fit each subject of each condition or, if pooled, each condition."""
         return abstractions.fit(trials, self.task, self.model, **self._options(seed, jobs))
 
+    def samples(self, fitted: abstractions.FitResult, draws: int, seed: int) -> pd.DataFrame:
+        """Return subjects' estimates, or a pooled fit's bootstrap draws, for `statistics.summarise`."""
+        if not self.entry.pooled:
+            return fitted.parameters.rename(columns={"subject": "replicate", "estimate": "value"})
+        return fitted.draws(draws, seed).merge(fitted.fits[["condition", "n_parameters"]], on="condition")
+
     def analyse(self, trials: pd.DataFrame, study: Study, jobs: int) -> dict[str, pd.DataFrame]:
         """Fit healthy networks' trials, and return the tables of `COLUMNS`. A rival gives the first five."""
         tables = {}
@@ -104,8 +110,7 @@ class Estimator:
                 "predicted_curves": predicted["curves"],
             }
             if not self.entry.rival:
-                own = fitted.parameters.rename(columns={"subject": "replicate", "estimate": "value"})
-                tables["samples"] = fitted.draws(study.draws, study.seed) if self.entry.pooled else own
+                tables["samples"] = self.samples(fitted, study.draws, study.seed)
                 centres = summarise(tables["samples"].assign(task=self.task_label))
                 tables |= self._recover(centres.groupby(names(centres))["estimate"].mean(), study, jobs)
         keys = {"task": self.task_label, "model": self.label}

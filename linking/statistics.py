@@ -29,17 +29,20 @@ def summarise(samples: pd.DataFrame) -> pd.DataFrame:
     ----------
     samples : DataFrame
         The `QUANTITY` columns, ``condition`` and ``value``: a row for each subject. For a pooled
-        estimate, a row for each between-subject bootstrap draw, with the estimate itself in ``pooled``
-        and the number of subjects in ``n_subjects``.
+        estimate, a row for each between-subject bootstrap draw, with the estimate itself in ``pooled``,
+        and with ``n_subjects`` and the fit's ``n_parameters`` (by default 1).
     """
     keys = [*QUANTITY, "condition"]
-    full = samples.reindex(columns=[*keys, "value", "pooled", "n_subjects"])
-    groups = full.astype({"value": float, "pooled": float, "n_subjects": float}).groupby(keys, sort=False)
+    numbers = ["value", "pooled", "n_subjects", "n_parameters"]
+    full = samples.reindex(columns=[*keys, *numbers]).astype(dict.fromkeys(numbers, float))
+    groups = full.groupby(keys, sort=False)
     count, point = groups["value"].count(), groups["pooled"].first()
     pooled = point.notna()
     n = groups["n_subjects"].first().where(pooled, count)
-    # The bootstrap's variance is too small by (n - 1) / n, and a finite number of draws adds noise to it.
-    variance = groups["value"].var() * (n / (n - 1)).where(pooled, 1 / n)
+    # Fitting p parameters to n subjects hides about p / n of their variation (the sandwich's HC1 correction).
+    spare = (n - groups["n_parameters"].first().fillna(1)).clip(lower=1)
+    variance = groups["value"].var() * (n / spare).where(pooled, 1 / n)
+    # A finite number of draws adds noise to the variance.
     df = (1 / (1 / (n - 1) + 1 / (count - 1))).where(pooled, n - 1)
     table = pd.DataFrame(
         {"estimate": point.fillna(groups["value"].mean()), "se": np.sqrt(variance), "df": df, "n_subjects": n}

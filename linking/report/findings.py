@@ -38,7 +38,11 @@ def findings(result: LinkResult) -> list[Finding]:
 def overall_fit(comparison: pd.DataFrame) -> pd.DataFrame:
     """Return each model's fit to each task, summed over the conditions, with its adjusted ``pseudo_r2``."""
     sums = ["log_likelihood", "chance_log_likelihood", "aic", "bic"]
-    table = comparison.dropna(subset="aic").groupby(["task", "model"], sort=False, as_index=False)[sums].sum()
+    table = (
+        comparison.dropna(subset="aic")
+        .groupby(["task", "model"], sort=False, as_index=False)[sums]
+        .sum(min_count=1)
+    )
     return table.assign(pseudo_r2=adjusted_pseudo_r2(table["aic"], table["chance_log_likelihood"]))
 
 
@@ -126,6 +130,8 @@ def _fits(result: LinkResult) -> list[Finding]:
                 f"{_in_task(result, task)}: its adjusted pseudo-R² is {fixed(row.pseudo_r2, 3)}, "
                 f"where 0 is chance{', and it fails a gate of fit' if poor else ''}."
             )
+            if math.isnan(row.pseudo_r2):
+                text = f"The model {row.model} states no chance level, so its fit cannot be judged."
             for people in select(result.people, task=task, model=row.model).itertuples():
                 text += f" On people it reaches {fixed(people.pseudo_r2, 3)} ({people.source})."
             if len(others := fits[fits["model"] != row.model]):

@@ -81,9 +81,8 @@ def health(result: SimulationResult) -> list[Finding]:
     if problems.empty:
         return []
     ill, total = problems.drop_duplicates(_WHO), len(result.trials[_WHO].drop_duplicates())
-    where = listed(
-        f"{count} in {name}" for name, count in ill.groupby("condition", sort=False).size().items()
-    )
+    keys = ["condition", "task"] if len(result.settings["tasks"]) > 1 else ["condition"]
+    where = listed((f"{len(rows)} in {' of '.join(key)}" for key, rows in ill.groupby(keys, sort=False)), 5)
     text = (
         f"{len(ill):,} of {counted(total, 'network')} fell silent, ran away or diverged ({where}). "
         f"For example: {sentence(ill['problem'].iloc[0])} They are left out of every mean and fit, and "

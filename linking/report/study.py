@@ -65,9 +65,9 @@ def _opening(result: LinkResult) -> Figures:
     )
 
 
-def _leading(result: LinkResult, row: Any) -> dict[str, str]:
+def _leading(result: LinkResult, row: Any, task: bool = True) -> dict[str, str]:
     """Return the cells that say what a row is about, leaving out those that are the same in every row."""
-    cells = {"Task": row.task} if len(result.settings["tasks"]) > 1 else {}
+    cells = {"Task": row.task} if task and len(result.settings["tasks"]) > 1 else {}
     if hasattr(row, "versus"):
         return cells | {"From": row.versus, "To": row.condition}
     several = len(result.settings["factors"]) > 1 and hasattr(row, "manipulation")
@@ -175,7 +175,7 @@ def _links(result: LinkResult) -> list[Block]:
             for factor in factors
         ]
         cells = [
-            _leading(result, row)
+            _leading(result, row, task=False)
             | {"Parameter": label(row.parameter, row.term)}
             | _effect(row)
             | {"Margin": number(row.margin, 2), "Recovery": fixed(row.recovery)}

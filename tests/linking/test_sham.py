@@ -6,6 +6,8 @@ from scipy import stats
 from crosslevel import abstractions
 from crosslevel.core.seeds import stream
 from crosslevel.linking import statistics
+from crosslevel.linking.estimator import Estimator
+from crosslevel.linking.study import ModelEntry
 from crosslevel.tasks import get_task
 
 STUDIES, LEVELS, SUBJECTS = 120, 5, 10
@@ -16,8 +18,8 @@ def test_sham_sweeps_claim_a_link_at_most_about_one_time_in_twenty():
     unlike = {"alpha": rng.beta(1.5, 3, count), "beta": rng.uniform(0.5, 9, count)}  # so the model is wrong
     trials = abstractions.simulate_model("q-learning", task, unlike, count)
     trials["condition"] = (trials.subject - 1) // SUBJECTS
-    fit = abstractions.fit(trials, task, "q-learning", pooled=True, starts=1, jobs=1, progress=False)
-    draws = fit.draws(100)
+    estimator = Estimator(ModelEntry(name="q-learning", pooled=True, starts=1), "bandit", task)
+    draws = estimator.samples(estimator.fit(trials, seed=0, jobs=1), draws=100, seed=0)
     study, level = divmod(draws.condition.astype(int), LEVELS)
     estimates = statistics.summarise(draws.assign(task=study, condition=level))
     slopes = statistics.slopes(estimates, {level: float(level) for level in range(LEVELS)})

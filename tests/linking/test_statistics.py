@@ -117,3 +117,17 @@ def test_slopes_follow_the_units_and_ignore_row_order(seed, scale, shift):
     assert (other.slope, other.low) == pytest.approx((-scale * plain.slope, -scale * plain.high), rel=1e-6)
     assert plain.slope == pytest.approx(stats.linregress(X, values[0].mean(1)).slope)
     assert other.rank_correlation == pytest.approx(-stats.spearmanr(X, values[0].mean(1)).statistic)
+
+
+def test_a_pooled_regression_of_many_parameters_on_few_subjects_keeps_its_standard_error():
+    rng, n, p = np.random.default_rng(7), 12, 5
+    x, y = rng.normal(size=(300, len(X), n, p)), rng.normal(size=(300, len(X), n, 1))
+    hat = np.linalg.pinv(x)
+    influence = hat[..., 0, :] * (y - x @ hat @ y)[..., 0]
+    estimate, weights = (hat @ y)[..., 0, 0], rng.multinomial(n, np.full(n, 1 / n), size=60) - 1
+    draws = samples(estimate[..., None] + influence @ weights.T, estimate, n)
+    plain, corrected = (
+        np.sqrt((statistics.summarise(table).se ** 2).mean()) / estimate.std()
+        for table in (draws, draws.assign(n_parameters=p))
+    )
+    assert plain < 0.8 < corrected < 1.1
