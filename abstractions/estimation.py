@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from crosslevel.abstractions.likelihood import Likelihood
-from crosslevel.abstractions.optimise import Minimum, best_of, minimise
+from crosslevel.abstractions.optimise import Minimum, Objective, best_of, minimise
 
 Groups = Sequence[np.ndarray]
 """The units in each group that shares parameters."""
@@ -37,7 +37,7 @@ class Estimator:
         design, units, sizes = self.likelihood.design, np.concatenate(groups), _sizes(groups)
         if not design.n_shared:
             return self._own(units, np.empty((len(units), 0)), np.tile(starts, (len(units), 1, 1)))
-        pooled = self._pooled(groups, np.tile(starts, (len(groups), 1, 1)))
+        pooled = best_of(self.pooled_cost(groups), np.tile(starts, (len(groups), 1, 1)), sizes)
         found = Minimum(*(np.repeat(array, sizes, axis=0) for array in pooled))
         if design.n_shared == len(design.free):
             return found
@@ -89,8 +89,8 @@ class Estimator:
 
         return best_of(objective, starts)
 
-    def _pooled(self, groups: Groups, starts: np.ndarray) -> Minimum:
-        """Optimise one set of parameters for each group."""
+    def pooled_cost(self, groups: Groups) -> Objective:
+        """Return the objective of one set of parameters for each group."""
         sizes = _sizes(groups)
 
         def objective(rows: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,7 +99,17 @@ class Estimator:
                 *self.likelihood.cost(units, np.repeat(x, sizes[rows], axis=0)), sizes[rows], x
             )
 
-        return best_of(objective, starts, sizes)
+        return objective
+
+    def profile(self, group: np.ndarray, starts: np.ndarray, held: np.ndarray, guess: np.ndarray) -> Minimum:
+        """Roughly optimise a pooled group from each of `starts`, except for that row's `held` term."""
+        cost, moves = self.pooled_cost([group] * len(starts)), np.arange(starts.shape[1]) != held[:, None]
+
+        def objective(rows: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            value, gradient = cost(rows, x)
+            return value, gradient * moves[rows]
+
+        return minimise(objective, starts, guess=guess, flat=0.5)
 
     def _total(
         self, cost: np.ndarray, gradient: np.ndarray, sizes: np.ndarray, x: np.ndarray

@@ -11,7 +11,6 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 MAX_ROUNDS = 400
 LONGEST_STEP = 1.5
 FLAT = 1e-4
-"""The gradient at which a problem of unit scale has converged."""
 
 
 class Minimum(NamedTuple):
@@ -23,7 +22,11 @@ class Minimum(NamedTuple):
 
 
 def minimise(
-    objective: Objective, start: np.ndarray, scale: np.ndarray | float = 1.0, guess: np.ndarray | None = None
+    objective: Objective,
+    start: np.ndarray,
+    scale: np.ndarray | float = 1.0,
+    guess: np.ndarray | None = None,
+    flat: float = FLAT,
 ) -> Minimum:
     """Minimise independent problems, so that each one's result does not depend on the others.
 
@@ -33,22 +36,24 @@ def minimise(
     start : ndarray, shape (problems, dimensions)
     scale : float or ndarray, shape (problems,)
         The rough size of each problem's curvature, such as its number of subjects.
-    guess : ndarray, shape (dimensions, dimensions), optional
-        An inverse Hessian that is nearly right for every problem.
+    guess : ndarray, optional
+        An inverse Hessian that is nearly right: one for all problems, or one for each.
+    flat : float
+        The gradient at which a problem of unit scale has converged.
     """
     x, (count, size) = start.astype(float), start.shape
     scale = np.broadcast_to(scale, count)
     value, gradient = (array.copy() for array in objective(np.arange(count), x))
     finite = np.isfinite(value) & np.isfinite(gradient).all(axis=1)
     value[~finite] = np.inf
-    inverse = np.eye(size) / scale[:, None, None] / 10 if guess is None else np.tile(guess, (count, 1, 1))
+    inverse = np.eye(size) / scale[:, None, None] / 10 if guess is None else guess + np.zeros((count, 1, 1))
     length = np.ones(count)
 
     def steepness() -> np.ndarray:
         return np.abs(gradient).max(axis=1, initial=0) / np.sqrt(scale)
 
     for _ in range(MAX_ROUNDS):
-        rows = np.flatnonzero(finite & (steepness() > FLAT) & (length > 1e-8))
+        rows = np.flatnonzero(finite & (steepness() > flat) & (length > 1e-8))
         if not len(rows):
             break
         step = -(inverse[rows] * gradient[rows, None, :]).sum(axis=2)
@@ -62,7 +67,7 @@ def minimise(
         inverse[rows] = _updated(inverse[rows], step, new_gradient[better] - gradient[rows])
         x[rows] += step
         value[rows], gradient[rows], length[rows] = new_value[better], new_gradient[better], 1.0
-    return Minimum(x, value, finite & (steepness() <= 100 * FLAT))
+    return Minimum(x, value, finite & (steepness() <= 100 * flat))
 
 
 def best_of(objective: Objective, starts: np.ndarray, scale: np.ndarray | float = 1.0) -> Minimum:

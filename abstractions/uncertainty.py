@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from crosslevel.abstractions.estimation import Estimator, Groups
+from crosslevel.abstractions.profiles import limit_points
 
 _STEP = 1e-4
 _LEAST_CURVATURE = 1e-6  # a flat direction gets an interval that spans the parameter's range
@@ -88,6 +89,13 @@ class Solution:
             for first in range(0, count, 256):
                 rows = slice(first, min(first + 256, count))
                 limits[:, group[rows]] = self._limits(self.z[group[rows]], covariance[rows])
+            if not own.size:
+                z, reach = self.z[group[0]], _Z95 * np.sqrt(np.diag(shared))
+                reached = design.report(
+                    design.values(limit_points(self.estimator, group, z, bread, reach))[0]
+                )
+                ends = np.vstack([limits[:, group[0]], reached])
+                limits[:, group[0]] = ends.min(axis=0), ends.max(axis=0)
             limits[:, group[count:]] = limits[:, group[:1]]
         return limits
 

@@ -112,5 +112,5 @@ def describe(trials: pd.DataFrame) -> str:
     subjects, conditions, rows = (f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
     missed = int(trials["choice"].isna().sum()) if "choice" in trials else 0
     return f"Read {rows} of {subjects} in {conditions}" + (
-        f"; {missed:,} have no choice." if 0 < missed < len(trials) else "."
+        f", {missed:,} without a choice." if 0 < missed < len(trials) else "."
     )
