@@ -173,6 +173,18 @@ def test_rho_is_found_in_the_phase_where_it_differs():
     assert bias["0.7"] > bias["-0.7"]
 
 
+def test_a_pooled_interval_holds_values_that_fit_as_well_further_along_a_ridge():
+    """With one beta, rho trades off against the learning bias. Here, curvature alone ends at 0.23."""
+    task = "probabilistic-selection"
+    trials = simulate_model("opal", task, {"rho[phase=test]": 0.5}, 60)
+    free, held = (
+        quiet(trials, task, "opal", pooled=True, split={"rho": "phase"}, fixed={"rho[phase=train]": 0} | more)
+        for more in ({}, {"rho[phase=test]": 0.5})
+    )
+    assert held.fits["log_likelihood"].item() > free.fits["log_likelihood"].item() - 0.5
+    assert free.parameters.query("parameter == 'rho'")["high"].item() > 0.5
+
+
 def test_a_split_by_session_equals_separate_fits_and_is_simulated_by_session():
     trials = simulate_model("q-learning", BANDIT, {"beta": [0.5, 10]}, 2)
     sessions = trials.assign(session=trials["subject"].map({1: "off", 2: "on"}), subject="p")

@@ -24,14 +24,6 @@ def test_td_is_recovered_from_dopamine():
     assert (summary["correlation"] > 0.9).all() and (summary["coverage"] > 0.8).all()
 
 
-def test_pooled_intervals_follow_a_flat_ridge():
-    """With one beta for both phases, rho trades off against the learning bias. Curvature alone covers 58%."""
-    truth = {"alpha_critic": 0.1, "alpha_go": 0.1, "alpha_nogo": 0.1, "beta": 2, "rho": 0.5}
-    design = {"pooled": True, "split": {"rho": "phase"}, "fixed": {"rho[phase=train]": 0}, "starts": 1}
-    result = recover("probabilistic-selection", "opal", groups=40, truth=truth, progress=False, **design)
-    assert (result.summary["coverage"] >= 0.75).all()
-
-
 def test_the_generating_model_wins():
     truth = {"alpha_gain": (0.5, 0.8), "alpha_loss": (0.05, 0.1), "beta": 6}
     result = recover(BANDIT, ["q-learning", "q-gain-loss"], 40, truth=truth, progress=False)
