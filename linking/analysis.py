@@ -13,7 +13,7 @@ from crosslevel.linking.verdicts import check_sweep, judge, names, select
 Sweeps = Mapping[str, Mapping[str, float]]
 """For each factor, its level in each of its conditions. Empty for a comparison."""
 
-RECOVERY = [*QUANTITY, "margin", "recovery", "recovery_gain"]
+RECOVERY = [*QUANTITY, "margin", "recovery", "recovery_gain", "at_bound"]
 _JUDGED = ["verdict", "reason"]
 _LINK = ["manipulation", *QUANTITY, "slope", "low", "high", "rank_correlation", *_JUDGED]
 _PARTS = [name + end for name in ("change", "against_change", "difference") for end in ("", "_low", "_high")]
@@ -40,7 +40,7 @@ def conclude(
     groups : DataFrame
         For each ``task``, ``model`` (empty for the scores) and ``condition``, what `check_sweep` needs.
     recovery : DataFrame
-        Each model quantity's ``margin``, ``recovery`` and ``recovery_gain``.
+        Each model quantity's ``margin``, ``recovery``, ``recovery_gain`` and ``at_bound``.
     made_of : mapping
         For each model, the parameters from which each of its derived quantities is computed.
     sweeps : mapping

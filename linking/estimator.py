@@ -31,8 +31,9 @@ COLUMNS = {
     "predictions": [*QUANTITY, "condition", "estimate"],
     "predicted_curves": [*_WHO, "curve", "x", "value"],
     "samples": [*QUANTITY, "condition", "replicate", "value"],
+    "estimates": [*QUANTITY, "condition", "estimate"],
     "recovery": [*QUANTITY, "group", "true", "estimate"],
-    "recovery_summary": [*QUANTITY, "margin", "recovery", "recovery_gain", "bias", "rmse"],
+    "recovery_summary": [*QUANTITY, "margin", "recovery", "recovery_gain", "bias", "rmse", "at_bound"],
 }
 """The tables of `Estimator.analyse`, and the columns that each has even when nothing could be fitted."""
 
@@ -111,8 +112,8 @@ class Estimator:
             }
             if not self.entry.rival:
                 tables["samples"] = self.samples(fitted, study.draws, study.seed)
-                centres = summarise(tables["samples"].assign(task=self.task_label))
-                tables |= self._recover(centres.groupby(names(centres))["estimate"].mean(), study, jobs)
+                tables["estimates"] = self._estimates(tables["samples"])
+                tables |= self._recover(tables["estimates"], study, jobs)
         keys = {"task": self.task_label, "model": self.label}
         return {
             name: table.assign(**keys)[[*COLUMNS[name], *table.columns.drop(COLUMNS[name], errors="ignore")]]
@@ -123,8 +124,20 @@ class Estimator:
         search = {"method": self.entry.method, "starts": self.entry.starts, "seed": seed}
         return self._constraints | search | {"jobs": jobs, "progress": False}
 
-    def _recover(self, centres: pd.Series, study: Study, jobs: int) -> dict[str, pd.DataFrame]:
+    def _estimates(self, samples: pd.DataFrame) -> pd.DataFrame:
+        """Return each level's estimates, with their intervals cut to the parameters' ranges."""
+        table = summarise(samples.assign(task=self.task_label))
+        low, high = self._bounds(table)
+        return table.assign(low=table["low"].clip(lower=low), high=table["high"].clip(upper=high))
+
+    def _bounds(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        """Return the ends of each row's range; NaN for a derived quantity."""
+        declared, column = self.model.parameters, table["parameter"]
+        return column.map({p.name: p.low for p in declared}), column.map({p.name: p.high for p in declared})
+
+    def _recover(self, estimates: pd.DataFrame, study: Study, jobs: int) -> dict[str, pd.DataFrame]:
         """Simulate groups of the study's size with known values, and estimate each like a level."""
+        centres = estimates.groupby(names(estimates))["estimate"].mean()
         truth, size = self._truth(centres, study), study.subjects
         options = self._options(study.seed, jobs)
         if self.entry.pooled:
@@ -142,6 +155,11 @@ class Estimator:
         ).summary
         summary = summary.rename(columns={"correlation": "recovery", "gain": "recovery_gain"})
         summary = self.quantities.merge(summary.assign(task=self.task_label), on=keys)
+        low, high = self._bounds(estimates)
+        room = np.minimum(estimates["estimate"] - low, high - estimates["estimate"])
+        summary["at_bound"] = (
+            names(summary).map(room.groupby(names(estimates)).median()) < summary["margin"] / 10
+        )
         return {"recovery": means, "recovery_summary": summary[COLUMNS["recovery_summary"]]}
 
     def _truth(self, centres: pd.Series, study: Study) -> pd.DataFrame:

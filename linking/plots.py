@@ -105,7 +105,7 @@ def plot_recovery(rows: pd.DataFrame, title: str, ax: Axes | None = None) -> Fig
     ax.plot(rows["true"], rows["estimate"], "o", ms=4 if len(rows) < 50 else 2.5, alpha=0.8, mew=0)
     ends = rows["true"].agg(["min", "max"])
     ax.plot(ends, ends, color=GREY, lw=0.8, zorder=0)
-    ax.locator_params(nbins=4)
+    ax.locator_params(nbins=3)
     ax.set_title(_wrapped(title, 24), fontsize=9, color=INK)
     return _labelled(ax, "True", "Recovered")
 

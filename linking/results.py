@@ -156,6 +156,7 @@ class SimulationResult(Result):
         """Draw mean learning curves with standard errors: all of them, or one `curve`.
 
         With a `model`, the conditions are averaged and its simulation is laid over them, dashed.
+        A curve ends where fewer than a quarter of the subjects are left, as after training to a criterion.
         """
         task = pick("task", task, self.settings["tasks"])
         x, y = self.settings["tasks"][task]["curve_labels"]
@@ -164,6 +165,8 @@ class SimulationResult(Result):
         def chosen(table: pd.DataFrame) -> pd.DataFrame:
             table = select(table[table["condition"].isin(list(places))], task=task)
             table = table if curve is None else select(table, curve=pick("curve", curve, table["curve"]))
+            counts = table.groupby(["curve", "x"])["value"].transform("size")
+            table = table[counts >= counts.groupby(table["curve"]).transform("max") / 4]
             if model is None and curve is not None:  # one line for each condition, under its name alone
                 table = table.assign(curve=table["condition"])
             return table if model is curve is None else table.assign(condition="all")

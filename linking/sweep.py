@@ -15,7 +15,6 @@ from crosslevel.linking.plan import Plan, make_plan
 from crosslevel.linking.results import LinkResult
 from crosslevel.linking.runner import count_workers, run_cells
 from crosslevel.linking.schema import place
-from crosslevel.linking.statistics import summarise
 from crosslevel.linking.study import Study, load_study
 from crosslevel.linking.verdicts import select
 from crosslevel.linking.yardstick import Yardstick
@@ -127,7 +126,7 @@ def _analyse(
     recovery = found.get("recovery_summary", pd.DataFrame(columns=analysis.RECOVERY))
     if study.models:
         samples = found.pop("samples")
-        estimates += [summarise(samples)] if len(samples) else []
+        estimates += [found["estimates"]] if len(samples) else []
         found["dissociations"] = analysis.dissociations(samples, recovery, plan.sweeps, plan.expected)
     for estimator in plan.estimators:
         if not estimator.entry.rival:

@@ -84,7 +84,8 @@ def judge(
     ----------
     links : DataFrame
         Slopes with simultaneous intervals (see `statistics`), and each quantity's ``margin``, ``recovery``
-        (the correlation of recovered with true values) and ``recovery_gain`` (their regression slope).
+        (the correlation of recovered with true values), ``recovery_gain`` (their regression slope) and
+        ``at_bound`` (whether most levels' estimates are at an end of its range).
     failure : str
         Why the sweep failed a gate of `check_sweep`; empty if it passed them all.
     gates : Gates
@@ -139,6 +140,8 @@ def _alone(link: pd.Series, gates: Gates) -> tuple[str, str]:
     # An estimator that shrinks differences would shrink a real effect into the margin.
     margin = link.margin * min(link.recovery_gain, 1.0)
     if max(abs(link.low), abs(link.high)) * link.span <= margin:
+        if link.at_bound:
+            return "unresolved", "it sits at a bound of its range, where a change could not show"
         if link.bend and link.spread > margin:
             return "unresolved", "it has no trend, but its levels differ by more than the margin"
         return "none", "it moves, but by less than the margin" if link.moves else "within the margin"

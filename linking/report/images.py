@@ -44,6 +44,7 @@ def render(block: Figures) -> Rendered:
                 if block.grid:
                     figure.set_size_inches(_FOUR_ACROSS if count == 4 or count > 6 else _THREE_ACROSS)
                     done.legend |= _take_legend(figure)
+                    figure.draw_without_rendering()  # the layout takes two passes when the ticks change
                 width = round(figure.get_figwidth() * PIXELS)
                 done.images.append((_address(figure, picture), width, picture.alt))
         except Exception as error:

@@ -134,7 +134,9 @@ def behaviour(result: SimulationResult, predicted: bool = False) -> list[Block]:
             f"Mean scores, with 95% intervals from the variation between subjects.{models}", scores, grid=True
         ),
         Figures(
-            "Learning curves: means over subjects, with standard errors.", curves, grid=len(result.design) > 1
+            "Learning curves: means with standard errors, for as long as a quarter of the subjects go on.",
+            curves,
+            grid=len(result.design) > 1,
         ),
         *tables,
     ]

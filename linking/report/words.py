@@ -27,6 +27,7 @@ def interval(estimate: float, low: float, high: float, words: str = "") -> str:
         return number(estimate)
     decimals = min(max(1 - math.floor(math.log10(width)), 0), 6)
     centre, first, last = (fixed(value, decimals) for value in (estimate, low, high))
+    centre = centre if centre.strip("−0.") else centre.lstrip("−")  # only an end's sign matters at zero
     return f"{centre} ({words and words + ' '}{first} to {last})"
 
 

@@ -81,6 +81,13 @@ def test_a_model_that_does_not_fit_gets_no_verdict(study):
     assert outcomes(result) == {"beta": "undecided"} and "does not describe" in repr(result)
 
 
+def test_a_parameter_at_its_bound_is_not_said_to_stay_still(study):
+    study |= {"settings": {"rate": 1}, "models": [POOLED | {"margins": {"alpha": 0.3}}]}
+    result = link(study | {"factors": [{"name": "inert", "levels": [0, 1, 2, 3, 4]}]}, subjects=30)
+    assert result.links.verdict[0] == "unresolved" and "at a bound" in result.links.reason[0]
+    assert result.estimates.query("parameter == 'alpha'").high.max() <= 1
+
+
 def test_recovery_is_judged_at_the_size_of_the_study_and_not_by_the_effect(study):
     study["tasks"][0]["settings"]["trials"] = 12
     study |= {"models": [POOLED], "gates": {"min_pseudo_r2": 0, "min_subjects": 2}}

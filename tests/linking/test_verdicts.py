@@ -13,7 +13,8 @@ USUAL = {"term": "", "span": 2.0, "margin": 0.1, "n_levels": 5, "recovery": 0.9,
 
 def verdicts(failure="", **quantities):
     rows = [
-        USUAL | {"bend": False, "spread": 0.0, "parameter": name} | row for name, row in quantities.items()
+        USUAL | {"bend": False, "at_bound": False, "spread": 0.0, "parameter": name} | row
+        for name, row in quantities.items()
     ]
     return judge(pd.DataFrame(rows), failure, Gates(), {"bias": ("go", "nogo")}).verdict.tolist()
 
@@ -30,6 +31,7 @@ def verdicts(failure="", **quantities):
         (STILL | {"recovery": np.nan}, ["shared", "unresolved"]),
         (STILL | {"recovery_gain": 0.2}, ["shared", "unresolved"]),
         (STILL | {"bend": True, "spread": 0.5}, ["shared", "unresolved"]),
+        (STILL | {"at_bound": True}, ["shared", "unresolved"]),
         (MOVING | {"recovery": 0.3}, ["shared", "unresolved"]),
         (MOVING | {"n_levels": 4}, ["shared", "unresolved"]),
     ],
