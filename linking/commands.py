@@ -64,8 +64,8 @@ def fit(
     files = list(files) if isinstance(files, Iterator) else files  # they are read twice
     if ill := count_unhealthy(tasks.read_trials(files, task, **reading).trials):
         raise UnhealthyError(
-            f"{ill:,} of these networks fell silent or ran away (see problems.csv), so their choices mean "
-            "nothing. Fit only the others with --keep unhealthy=0."
+            f"{ill:,} of these networks fell silent or ran away, so their choices mean "
+            "nothing. Fit only the others with --keep unhealthy=0, or in Python keep={'unhealthy': 0}."
         )
     return _reported(abstractions.fit(files, task, models, **options), options)
 

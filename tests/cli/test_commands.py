@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import crosslevel
 from crosslevel.cli import main
 from crosslevel.cli.options import pairs, reading
+from crosslevel.linking.study import load_study
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -38,8 +39,7 @@ def test_list_names_everything_and_describes_one_thing(run):
     assert {"stn", "dt", "pd-on"} <= set(run("list basal-ganglia").split())
     assert "washout" in run("list bandit") and "opal" in crosslevel.catalogue()["Models"].name.tolist()
     Path("copy.toml").write_text(run("list dopamine"), encoding="utf-8")
-    load = crosslevel.linking.study.load_study
-    assert load("copy.toml", name="dopamine") == load("dopamine")
+    assert load_study("copy.toml", name="dopamine") == load_study("dopamine")
 
 
 def test_a_model_is_simulated_scored_and_fitted_back(run):
