@@ -28,8 +28,8 @@ static inline float _uniform(uint32_t cell, uint32_t stream) {
     return ((int32_t)(_mix(key ^ _mix(cell)) >> 8) + 0.5f) * (1.0f / 16777216);
 }
 """
-# Two ways to true Gaussian noise: a counter-based draw that lets the compiler vectorise the cells' loop, and a
-# buffer that a vectorised loop refills.
+# Two ways to true Gaussian noise: a counter-based draw that lets the compiler vectorise the cells' loop, and
+# a buffer that a vectorised loop refills.
 GAUSSIAN = {
     "inlined": """
 static inline float _fast_randn(int cell) {

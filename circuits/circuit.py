@@ -1,4 +1,4 @@
-"""What every circuit is: anatomy, declared parameters, named conditions, and a mapping from tasks to inputs."""
+"""What every circuit is: anatomy, parameters, named conditions, and a mapping from tasks to inputs."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Circuit:
     populations : mapping of str to Population
     projections : mapping of str to Projection
     readout : str
-        The signal with one unit for each channel. Its first spike is the response, and its ``rate`` says which.
+        The signal with a unit for each channel. Its first spike is the response; the highest ``rate`` wins.
     dopamine : str, optional
         The population whose rate a task gets as its dopamine measure.
     traces : tuple of str
@@ -79,7 +79,7 @@ class Circuit:
         return f"<circuit {self.name}: {len(self.populations)} groups, {len(self.projections)} projections>"
 
     def variables(self, display: Display, values: Values) -> Variables:
-        """Return the Brian2 variables that the parameters set, with every projection's ``strength`` as its weight."""
+        """Return the Brian2 variables that parameters set. A projection's ``strength`` is its weight."""
         raise NotImplementedError
 
     def inputs(self, display: Display, epoch: Epoch) -> Variables:

@@ -125,7 +125,7 @@ class Built:
         return max(1, round(projection.share * self.cells[projection.source]))
 
     def _wiring(self, name: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Let each target cell hear the same number of cells, drawn at random, from each pool that reaches it."""
+        """Let each target cell hear equally many cells, drawn at random, of each pool that reaches it."""
         projection, pairs = self.circuit.projections[name], self._pairs[name]
         width, height = self.cells[projection.source], self.cells[projection.target]
         heard = rng.random((len(pairs), height, width)).argsort()[..., : self._fan_in(name)]

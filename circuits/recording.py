@@ -59,7 +59,7 @@ class Recording:
         Returns
         -------
         DataFrame
-            ``pool`` is ``chosen`` or ``other`` for a channel on trials with a response, and otherwise ``all``.
+            ``pool`` is ``chosen`` or ``other`` for a channel on trials with a response, or else ``all``.
         """
         events = self._events(align)
         edges = np.arange(window[0], window[1] + width / 2, width)
@@ -94,7 +94,7 @@ class Recording:
         trials: Sequence[int] | None = None,
         populations: Sequence[str] | None = None,
     ) -> Figure:
-        """Draw the spikes of some cells of each pool, coloured by channel; by default in the first three trials."""
+        """Draw the spikes of some cells of each pool, coloured by channel; by default in three trials."""
         ax = axes(ax, (9, 5.5))
         epochs = self._shade(ax, trials)
         spikes = self.spikes[self.spikes["time"].between(epochs["start"].min(), epochs["stop"].max())]
@@ -128,12 +128,12 @@ class Recording:
                 style = {"linestyle": "--", "linewidth": 1} if other else {"label": literal(name)}
                 ax.plot(curve["time"], curve["rate"], color=colour, **style)
         ax.axvline(0, color=GREY, linewidth=0.8)
-        note = "; dashed: not chosen" * answered
+        note = "; dashed: not chosen" * bool(answered)
         ax.set(xlabel=f"Time from {literal(align)} (s){note}", ylabel="Rate (Hz)")
         return _legend(ax)
 
     def plot_dopamine(self, ax: Axes | None = None, trials: Sequence[int] | None = None) -> Figure:
-        """Draw the dopamine level, with rewards (+) and their absence (-); by default in the first six trials."""
+        """Draw the dopamine level, with rewards (+) and their absence (-); by default in six trials."""
         ax = axes(ax)
         epochs = self._shade(ax, trials, 6)
         levels = self.dopamine[self.dopamine["time"].between(epochs["start"].min(), epochs["stop"].max())]
@@ -143,7 +143,7 @@ class Recording:
         return _legend(ax)
 
     def plot_weights(self, ax: Axes | None = None, projections: Sequence[str] | None = None) -> Figure:
-        """Draw the mean weight from each input over trials; by default of the first two plastic projections."""
+        """Draw the mean weight from each input over trials; by default of two plastic projections."""
         ax = axes(ax)
         known, inputs = list(self.weights["projection"].unique()), self.weights["input"].unique()
         for index, name in enumerate(projections or known[:2]):

@@ -30,7 +30,7 @@ class Reference:
 
     def load(self) -> None:
         """Get ready to run. Brian2 draws from NumPy's global generator, which `save` puts back."""
-        self._stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        self._stack.callback(np.random.set_state, np.random.get_state())
         b2.seed(self._seed % 2**32)
         self._stack.enter_context(brian.prepared(self.network))
 

@@ -107,7 +107,7 @@ class Subject:
         return done
 
     def _schedule(self, phase: str | None, epoch: str | None) -> list[tuple[float, tuple[int, ...]]]:
-        """Return the stretches of an epoch: the step at which each ends, and the manipulations that act in it."""
+        """Return an epoch's stretches: the step at which each ends, and the manipulations that act in it."""
         if (phase, epoch) not in self._schedules:
             dt = self.engine.dt
             edges = {np.round(t / dt) for m in self.manipulations if m.epoch == epoch for t in m.window}

@@ -43,7 +43,7 @@ Split = Annotated[
 ]
 Pooled = Annotated[bool, Option("--pooled", help="Share every parameter.", rich_help_panel=FITTING)]
 Starts = Annotated[
-    int | None, Option(metavar="N", help="Starting points: 5 for MAP, 10 for ML.", rich_help_panel=FITTING)
+    int | None, Option(metavar="N", help="Starting points: 10, or 5 if pooled.", rich_help_panel=FITTING)
 ]
 
 Out = Annotated[Path | None, _running("DIR", "The result folder. By default, one under results/.")]

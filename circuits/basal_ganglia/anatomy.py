@@ -23,7 +23,7 @@ def _input(label: str, pools: Any, position: tuple[float, float]) -> Population:
 
 def _spiny(label: str, position: tuple[float, float]) -> Population:
     return _neurons(
-        label, 32, "channel", eq.SPINY, "calcium += 1", rest=(0, 5), ceiling=60, position=position
+        label, 32, "channel", eq.SPINY, eq.SPINY_RESET, rest=(0, 5), ceiling=60, position=position
     )
 
 
@@ -56,8 +56,7 @@ POPULATIONS = {
         "Cue onset\n(PPN)",
         16,
         "single",
-        eq.ADAPTING,
-        "g_adaptation += 0.4",
+        eq.ONSET,
         ceiling=100,
         position=(-1.3, 2.6),
     ),
@@ -99,8 +98,8 @@ PROJECTIONS = {
         # The direct, indirect and hyperdirect pathways, and the loop back through the thalamus.
         _plastic("d1", eq.ACTOR_MODEL, eq.ACTOR_SYNAPSE, 1, "gain", "teaching"),
         _plastic("d2", eq.ACTOR_MODEL, eq.ACTOR_SYNAPSE, 1, "gain", "teaching"),
-        _excite("premotor", "d1", 10),
-        _excite("premotor", "d2", 10),
+        Projection("premotor", "d1", eq.EFFERENCE_COPY, 10),
+        Projection("premotor", "d2", eq.EFFERENCE_COPY, 10),
         _excite("premotor", "stn", 2.5),
         _inhibit("d1", "gpi", 4),
         _inhibit("d2", "gpe", 5),
@@ -114,7 +113,7 @@ PROJECTIONS = {
         # The critic and the dopamine cells.
         _plastic("critic", "w : 1", eq.CRITIC_SYNAPSE, 0, "teaching"),
         _inhibit("premotor", "critic", 10, pattern="others"),
-        _excite("critic", "onset", 5),
+        Projection("critic", "onset", eq.TRANSIENT, 5),
         _excite("onset", "dopamine", 5),
         _excite("critic", "expectation", 5),
         _excite("feedback", "expectation", 0, share=1),

@@ -1,8 +1,8 @@
 """Calibrate the basal-ganglia circuit by seeded CMA-ES, and write ``calibration.json``.
 
 Run ``python -m crosslevel.circuits.basal_ganglia.calibration``. The first stage tunes action selection, the
-second the critic and dopamine cells. Both see healthy networks with frozen weights only: no learning curve,
-disease, drug or fitted model enters the targets.
+second the critic and dopamine cells. Both see healthy networks only, and the actor never learns: no task
+score, disease, drug or fitted model enters the targets.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from crosslevel.circuits.basal_ganglia import BasalGanglia
 from crosslevel.circuits.manipulations import Manipulation, parameter_values
@@ -27,6 +28,7 @@ Targets = dict[str, tuple[float, float, float, float]]
 
 CIRCUIT = BasalGanglia()
 DEADLINE = 2.0  # seconds
+CLAMPED = {"dopamine": 0.0, "d1_agonist": 1.0, "d2_agonist": 1.0}  # normal receptors, whatever the cells do
 
 
 @contextmanager
@@ -88,10 +90,11 @@ def _timing(subject: Subject, trials: int, tag: str, slowest: float) -> Targets:
     return {
         f"{tag}mean response time": (np.mean(times), slowest - 0.1, slowest, 0.05),
         f"{tag}spread of response times": (np.std(times) / np.mean(times), 0.2, 0.38, 0.05),
-        f"{tag}winning premotor": (winners["premotor"].mean(), 48, 80, 4),
+        f"{tag}winning premotor": (winners["premotor"].mean(), 50, 80, 2.5),
         f"{tag}winning thalamus": (winners["thalamus"].mean(), 30, 85, 5),
-        **{f"{tag}winning {name}": (winners[name].mean(), 32, 48, 3) for name in ("d1", "d2")},
-        **{f"{tag}losing {name}": (losers[name].mean(), 0, 3.5, 1) for name in ("d1", "d2")},
+        f"{tag}winning d1": (winners["d1"].mean(), 30, 50, 3),
+        f"{tag}winning d2": (winners["d2"].mean(), 18, 40, 3),
+        f"{tag}losing premotor": (losers["premotor"].mean(), 0, 6, 1.5),
     }
 
 
@@ -105,9 +108,10 @@ def _share(subject: Subject, go: list[float], nogo: list[float], trials: int) ->
     return share, repeats, np.nan_to_num(times, nan=DEADLINE).mean()
 
 
-def selection(settings: Settings, seed: int, trials: int = 40) -> Targets:
+def selection(settings: Settings, seed: int, trials: int = 60) -> Targets:
     """Measure resting rates, response times, and how choice depends on the Go and NoGo weights."""
     rng, targets = stream(seed, "selection"), {}
+    settings = {**settings, **CLAMPED}
     with network(2, settings, rng) as subject:
         resting = rates(subject)
         for name in ("premotor", "d1", "d2", "gpe", "stn", "gpi", "thalamus"):
@@ -117,14 +121,14 @@ def selection(settings: Settings, seed: int, trials: int = 40) -> Targets:
                 resting[name].mean(),
                 low and low + margin,
                 high - margin,
-                margin / 2,
+                margin / 3,
             )
-        targets |= _timing(subject, trials, "", 0.6)
+        targets |= _timing(subject, trials, "", 0.62)
         go = _share(subject, [2.0, 0.5], [1, 1], 2 * trials)
         nogo = _share(subject, [1, 1], [0.5, 2.0], 2 * trials)
-        targets["choice by Go weights"] = (go[0], 0.76, 0.8, 0.05)
-        targets["choice by NoGo weights"] = (nogo[0], 0.76, 0.8, 0.05)
-        targets["repetition"] = ((go[1] + nogo[1]) / 2, -0.03, 0.03, 0.05)
+        targets["choice by Go weights"] = (go[0], 0.69, 0.71, 0.035)
+        targets["choice by NoGo weights"] = (nogo[0], 0.74, 0.76, 0.035)
+        targets["repetition"] = ((go[1] + nogo[1]) / 2, -0.05, 0.05, 0.05)
         targets["time between poor options"] = (
             _share(subject, [0.3] * 2, [2.5] * 2, trials // 3)[2],
             0,
@@ -141,23 +145,31 @@ def selection(settings: Settings, seed: int, trials: int = 40) -> Targets:
     return targets
 
 
-def _error(subject: Subject, reward: float) -> tuple[float, float, float]:
-    """Return the dopamine cells' rate during an outcome, the critic's, and the change of a critic weight."""
-    synapses, channel = subject.rig.objects["cue_critic"], choose(subject)[0]
+def _error(subject: Subject, reward: float) -> tuple[float, ...]:
+    """Return the change of the chosen option's critic weight, undone at once, and both critic pools' rates."""
+    synapses, channel = subject.rig.objects["cue_critic"], max(choose(subject)[0], 0)
     before = subject.engine.read(synapses, "w")
     subject.present(Epoch("wait", 0.15, options=_offered(subject)))
     late = rates(subject, Epoch("outcome", 0.2, options=_offered(subject), reward=np.array([reward])))
     change = subject.engine.read(synapses, "w") - before
     subject.engine.write(synapses, "w", before)
-    return (
-        late["dopamine"][0],
-        late["critic"].max(),
-        change[subject.rig.source_pools("cue_critic") == channel].mean(),
+    return change[subject.rig.source_pools("cue_critic") == channel].mean(), *late["critic"][
+        [channel, 1 - channel]
+    ]
+
+
+def _pair(subject: Subject, reward: float, trials: int) -> np.ndarray:
+    """Return the dopamine cells' rate before a cue, at its onset, while it lasts and at the outcome."""
+    cue = {"cue": np.ones((1, 1))}
+    epochs = [Epoch("interval", 1.0), Epoch("cue", 0.2, features=cue), Epoch("delay", 0.8, features=cue)]
+    epochs.append(Epoch("outcome", 0.2, features=cue, reward=np.array([reward])))
+    return np.mean(
+        [[rates(subject, epoch)["dopamine"][0] for epoch in epochs] for _ in range(trials)], axis=0
     )
 
 
-def evaluation(settings: Settings, seed: int, trials: int = 10) -> Targets:
-    """Measure whether dopamine signals reward less expectation, so that a critic weight settles at a probability."""
+def evaluation(settings: Settings, seed: int, trials: int = 20) -> Targets:
+    """Measure whether dopamine signals reward less expectation, and where a critic weight settles."""
     targets: Targets = {}
     rng, tonic = stream(seed, "evaluation"), []
     learning = {**settings, "plasticity": 1.0, "actor_rate": 0.0, "critic_rate": 0.002}
@@ -168,41 +180,39 @@ def evaluation(settings: Settings, seed: int, trials: int = 10) -> Targets:
         for value in (0.5, 0.2, 0.8):
             set_weights(subject, "cue_critic", [value, value, 0])
             rewards = rng.permutation(2 * trials) < round(2 * trials * value)
-            changes = np.array([_error(subject, float(reward))[2] for reward in rewards])
+            changes, firing, others = np.array([_error(subject, float(reward)) for reward in rewards]).T
+            targets[f"unchosen critic at {value}"] = (others.mean(), 0, 0.1, 0.2)
+            targets[f"critic at {value}"] = (firing.mean(), 0, 52 * value + 4, 3)
             step = changes[rewards].mean() - changes[~rewards].mean()
-            targets[f"drift at {value}"] = (changes.mean() / max(step, 1e-3), -0.01, 0.01, 0.04)
-            targets[f"error range at {value}"] = (step / 0.002, 6, 9, 0.5)
+            targets[f"drift at {value}"] = (changes.mean() / max(step, 1e-3), -0.01, 0.01, 0.025)
+            targets[f"error range at {value}"] = (step / 0.002, 7, 12, 0.5)
             tonic.append(subject.engine.read(subject.rig.objects["receptors"], "slow")[0])
-        targets["tonic level"] = (np.mean(tonic), 0.98, 1.02, 0.04)
-        cue, means = {"cue": np.ones((1, 1))}, {}
-        for value, reward in ((0.0, 1.0), (0.0, 0.0), (1.0, 1.0), (1.0, 0.0)):
-            set_weights(subject, "cue_critic", [0, 0, value / 2])  # both pools answer a cue without an action
-            epochs = [
-                Epoch("interval", 1.0),
-                Epoch("cue", 0.2, features=cue),
-                Epoch("delay", 0.8, features=cue),
-            ]
-            epochs.append(Epoch("outcome", 0.2, features=cue, reward=np.array([reward])))
-            trace = [[rates(subject, epoch)["dopamine"][0] for epoch in epochs] for _ in range(trials // 3)]
-            means[value, reward] = np.mean(trace, axis=0)
+        targets["tonic level"] = (np.mean(tonic), 0.98, 1.02, 0.025)
+        subject.engine.write(subject.rig.objects["receptors"], "critic_rate", 0.0)
+        naive, unpaid = (_pair(subject, reward, trials // 3) for reward in (1.0, 0.0))
+        subject.engine.write(subject.rig.objects["receptors"], "critic_rate", 0.03)
+        _pair(subject, 1.0, 10)
+        subject.engine.write(subject.rig.objects["receptors"], "critic_rate", 0.0)
+        omitted = _pair(subject, 0.0, trials // 3)
     rest = resting["dopamine"][0]
     return targets | {
-        "burst to unexpected reward": (means[0, 1][3], 23, 35, 1.5),
-        "no reward, none expected": (means[0, 0][3] / rest, 0.9, 1.2, 0.15),
-        "omission": (means[1, 0][3] / rest, 0, 0.3, 0.07),
-        "neutral cue": (means[0, 0][1] / rest, 0, 1.2, 0.15),
-        "burst to a predictive cue": (means[1, 1][1], 14, 25, 1.5),
-        "during a predictive cue": (means[1, 1][2] / rest, 0, 1.3, 0.15),
+        "burst to unexpected reward": (naive[3], 23, 35, 1.5),
+        "no reward, none expected": (unpaid[3] / rest, 0.9, 1.2, 0.15),
+        "omission": (omitted[3] / rest, 0, 0.3, 0.07),
+        "neutral cue": (unpaid[1] / rest, 0, 1.2, 0.15),
+        "burst to a predictive cue": (omitted[1], 17, 28, 1.5),
+        "during a predictive cue": (omitted[2] / rest, 0.7, 1.3, 0.15),
     }
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A measurement, the starting values of what it tunes, and the length of the search."""
+    """A measurement, the starting values of what it tunes, and the search's length and first step."""
 
     measure: Callable[..., Targets]
     start: Settings
     generations: int
+    spread: float
 
 
 def _named(kind: str, **values: float) -> dict[str, float]:
@@ -212,35 +222,29 @@ def _named(kind: str, **values: float) -> dict[str, float]:
 STAGES = {
     "selection": Stage(
         selection,
-        _named("bias", premotor=11, interneurons=11, d1=6.3, d2=7.4, gpe=23, stn=19.4, gpi=29, thalamus=27)
-        | _named("weight", cue_premotor=0.57, premotor_premotor=0.34, premotor_interneurons=2, cue_d1=0.48)
-        | _named(
-            "weight", interneurons_premotor=0.8, cue_d2=0.56, premotor_d1=1.4, premotor_d2=1.2, d1_gpi=5.4
-        )
-        | _named(
-            "weight", premotor_stn=0.63, d2_gpe=0.9, gpe_gpi=1.15, gpe_stn=0.21, stn_gpe=0.27, stn_gpi=0.92
-        )
-        | _named("weight", gpi_thalamus=1.6, premotor_thalamus=0.14, thalamus_premotor=0.3)
-        | _named("plastic", cue_d1=0.035, cue_d2=0.12)
-        | _named("channels", premotor_stn=-0.7, cue_premotor=0.25, premotor_interneurons=-0.1),
-        80,
+        _named("bias", premotor=11.1, interneurons=10.4, d1=6.7, d2=7.9)
+        | _named("bias", gpe=23.4, stn=19.4, gpi=30.2, thalamus=26.3)
+        | _named("weight", cue_premotor=0.62, premotor_premotor=0.29, premotor_interneurons=2.8)
+        | _named("weight", interneurons_premotor=0.53, cue_d1=0.5, cue_d2=0.57, premotor_d1=1.25)
+        | _named("weight", premotor_d2=0.68, premotor_stn=0.66, d1_gpi=5.2, d2_gpe=2.5, gpe_gpi=1.17)
+        | _named("weight", gpe_stn=0.2, stn_gpe=0.33, stn_gpi=0.69, gpi_thalamus=1.63)
+        | _named("weight", premotor_thalamus=0.136, thalamus_premotor=0.37)
+        | _named("plastic", cue_d1=0.027, cue_d2=0.09)
+        | _named("channels", premotor_stn=-0.7, cue_premotor=0.26, premotor_interneurons=-0.1),
+        45,
+        0.25,
     ),
     "evaluation": Stage(
         evaluation,
-        _named("bias", critic=14, onset=8, expectation=4, dopamine=13.3)
-        | _named(
-            "weight",
-            cue_critic=1.2,
-            premotor_critic=8,
-            critic_onset=5,
-            onset_dopamine=1,
-            reward_dopamine=0.18,
-        )
-        | _named("weight", critic_expectation=1.5, feedback_expectation=0.3, expectation_dopamine=0.8)
-        | _named("weight", dopamine_receptors=4.5),
-        60,
+        _named("bias", critic=13.8, onset=7.5, expectation=2.5, dopamine=13.3)
+        | _named("weight", cue_critic=0.95, premotor_critic=4, critic_onset=5, onset_dopamine=0.42)
+        | _named("weight", critic_expectation=1.25, feedback_expectation=0.27, expectation_dopamine=0.8)
+        | _named("weight", reward_dopamine=0.2, dopamine_receptors=4.1),
+        35,
+        0.3,
     ),
 }
+PULL = 0.15  # towards the start, so that values which no target pins down do not wander
 STRIDES = {"bias": 0.8, "channels": 0.05}  # the others move by factors
 FIXED = {"weight.premotor_motor": 1.0, "weight.feedback_receptors": 1.0, "channels.gpe_stn": -1.0}
 
@@ -265,10 +269,11 @@ def search(stage: Stage, settings: Settings, seed: int) -> dict[str, float]:
         return values
 
     options = {"seed": seed + 1, "popsize": 16, "verbose": -9}
-    strategy, means = cma.CMAEvolutionStrategy(np.zeros(len(stage.start)), 0.4, options), []
+    strategy, means = cma.CMAEvolutionStrategy(np.zeros(len(stage.start)), stage.spread, options), []
     for generation in range(stage.generations):
         asked = strategy.ask()
-        costs = [cost(stage.measure({**settings, **decode(x)}, 1000 * seed + generation)) for x in asked]
+        runs = (delayed(stage.measure)({**settings, **decode(x)}, 1000 * seed + generation) for x in asked)
+        costs = [cost(targets) + PULL * x @ x for targets, x in zip(Parallel(-1)(runs), asked, strict=True)]
         strategy.tell(asked, costs)
         means.append(strategy.mean.copy())
         print(

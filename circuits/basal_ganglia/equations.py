@@ -32,7 +32,7 @@ PYRAMIDAL = (
 )
 
 SPINY = membrane(15) + "dcalcium/dt = -calcium/(100*ms) : 1"
-ADAPTING = membrane(10, "+ g_adaptation*(-90*mV - v)") + "dg_adaptation/dt = -g_adaptation/(600*ms) : 1"
+ONSET = membrane(10, "+ g_slow*(-90*mV - v)") + "dg_slow/dt = -g_slow/(400*ms) : 1"
 POISSON = "rate : Hz"
 
 # Each spike of the dopamine cells raises a fast trace, the phasic level, which a slow one follows.
@@ -66,18 +66,25 @@ MOTOR = "drate/dt = -rate/(20*ms) : Hz"
 AMPA = "g_ampa_post += strength"
 NMDA = "g_nmda_post += strength"
 GABA = "g_gaba_post += strength"
+# Slow feedforward inhibition catches up with the excitation, so only a rise in the input gets through.
+TRANSIENT = "g_ampa_post += strength\ng_slow_post += 0.02*strength"
+
+# Calcium enters a spiny cell with its own spikes and at its synapses from premotor cortex. It passes 2 only in
+# the channel whose premotor pool has won and stays active.
+SPINY_RESET = "calcium += 0.4"
+EFFERENCE_COPY = "g_ampa_post += strength\ncalcium_post += 0.6/N_incoming"
 
 # A share `plastic` of the untrained input learns, and has dopamine's gain. Learning takes three factors: the
-# presynaptic spike, the cell's own activity and dopamine. Calcium passes 1.5 only in cells that have kept firing,
-# which are those of the action chosen. A weight changes in proportion to its size, and ever less as it nears 12.
+# presynaptic spike, the cell's calcium and dopamine. A weight changes in proportion to its size, and ever
+# less as it nears 12.
 ACTOR_MODEL = "w : 1\nplastic : 1 (shared)"
 ACTOR_SYNAPSE = """
 g_ampa_post += strength*(1 + plastic*(gain*w - 1))
-w += w*(1 - w/12)*clip(calcium_post - 1.5, 0, 1)*teaching
+w += w*(1 - w/12)*clip(calcium_post - 2, 0, 1)*teaching
 """
 
-# The other channels' winner holds a critic cell near the GABA reversal potential, where it cannot learn.
+# Inhibition from another channel's winner keeps a critic cell from learning.
 CRITIC_SYNAPSE = """
 g_ampa_post += strength*w
-w = clip(w + int(v_post > -65*mV)*teaching, 0, 2)
+w = clip(w + int(g_gaba_post < 0.5)*teaching, 0, 2)
 """

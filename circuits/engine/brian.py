@@ -57,7 +57,7 @@ def numpy_target() -> Iterator[None]:
 def prepared(network: b2.Network) -> Iterator[None]:
     """Let Brian2 run a network many times without checking it and generating its code again each time."""
     with numpy_target():
-        network.before_run({})
+        network.run(0 * b2.second, namespace={})
     network.before_run = network.after_run = lambda *_: None
     try:
         yield

@@ -1,8 +1,8 @@
 """A Numba type for 16 values that are computed at once, and raw pointers to load them from.
 
-Numba vectorises a plain loop only when LLVM can prove it safe and finds it long enough, which rows of 16 to 64
-synapses seldom are. `Lanes` states the vectors outright; LLVM maps them to whatever the processor has. Every
-operation also takes plain numbers, so one expression serves both.
+Numba vectorises a plain loop only when LLVM can prove it safe and finds it long enough, which rows of 16 to
+64 synapses seldom are. `Lanes` states the vectors outright; LLVM maps them to whatever the processor has.
+Every operation also takes plain numbers, so one expression serves both.
 """
 
 import operator

@@ -49,7 +49,7 @@ class Simulator:
     Examples
     --------
     >>> from brian2 import Network, NeuronGroup, SpikeMonitor, ms
-    >>> cell = NeuronGroup(1, "dv/dt = (2 - v) / (10*ms) : 1", threshold="v > 1", reset="v = 0", method="exact")
+    >>> cell = NeuronGroup(1, "dv/dt = (2 - v)/(10*ms) : 1", threshold="v > 1", reset="v = 0", method="exact")
     >>> spikes = SpikeMonitor(cell)
     >>> Simulator(Network(cell, spikes), seed=0).run(100 * ms)
     >>> int(spikes.num_spikes)

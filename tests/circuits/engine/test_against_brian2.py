@@ -3,7 +3,7 @@
 import brian2 as b2
 import numpy as np
 import pytest
-from brian2 import Hz, ms, mV, nA, nS, pA, pF
+from brian2 import Hz, ms, mV, nA
 
 from crosslevel.circuits.engine.simulator import Simulator
 
@@ -34,7 +34,8 @@ def noisy_adaptive(rng):
     drive = b2.TimedArray(rng.uniform(0.5, 1.2, (12, 21)) * nA, dt=10 * ms)
     cells = b2.NeuronGroup(
         21,
-        """dv/dt = (30*nS*(-70*mV - v + 2*mV*exp((v - v_t)/(2*mV))) + I - w)/(281*pF) + mV*xi_1/sqrt(ms) : volt
+        """dv/dt = (30*nS*(-70*mV - v + 2*mV*exp((v - v_t)/(2*mV))) + I - w)/(281*pF) + mV*xi_1/sqrt(ms)
+            : volt
         dw/dt = (4*nS*(v + 70*mV) - w)/(144*ms) + pA*xi_2/sqrt(ms) : amp
         I = drive(t, i) * (1 + 0.2*sin(2*pi*20*Hz*t)) : amp
         v_t : volt""",
@@ -106,7 +107,8 @@ def hodgkin_huxley(rng):
     """Exponential Euler, `exprel`, powers, and refractoriness as a condition."""
     cells = b2.NeuronGroup(
         5,
-        """dv/dt = (10*nS*(-65*mV - v) - 20000*nS*m**3*h*(v - 50*mV) - 6000*nS*n**4*(v + 90*mV) + I)/(200*pF) : volt
+        """dv/dt = (10*nS*(-65*mV - v) - 20000*nS*m**3*h*(v - 50*mV) - 6000*nS*n**4*(v + 90*mV) + I)/(200*pF)
+            : volt
         dm/dt = 1.28/exprel((-50*mV - v)/(4*mV))/ms*(1 - m) - 1.4/exprel((v + 23*mV)/(5*mV))/ms*m : 1
         dn/dt = 0.16/exprel((-48*mV - v)/(5*mV))/ms*(1 - n) - 0.5*exp((-53*mV - v)/(40*mV))/ms*n : 1
         dh/dt = 0.128*exp((-46*mV - v)/(18*mV))/ms*(1 - h) - 4/(1 + exp((-23*mV - v)/(5*mV)))/ms*h : 1
@@ -120,7 +122,7 @@ def hodgkin_huxley(rng):
 
 
 def scheduled_and_linked(rng):
-    """Several clocks, generated spikes, links, shared and integer variables, custom events, double synapses."""
+    """Clocks, generated spikes, links, shared and integer variables, custom events, double synapses."""
     source = b2.SpikeGeneratorGroup(70, rng.permutation(70), rng.uniform(0, 19, 70) * ms, period=20 * ms)
     level = b2.NeuronGroup(3, "dc/dt = (i + 1 - c)/(30*ms) : 1", method="exact", dt=0.5 * ms)
     cells = b2.NeuronGroup(

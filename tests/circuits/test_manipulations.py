@@ -1,0 +1,123 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crosslevel.circuits import Condition, get_circuit, prepare
+from crosslevel.circuits.basal_ganglia import BasalGanglia
+from crosslevel.circuits.manipulations import combine
+from crosslevel.core.errors import InputError
+from crosslevel.tasks import get_task
+
+SHORT = get_task("bandit", baseline=6, trials=6)
+
+
+def run(settings=None, condition="healthy", circuit="basal-ganglia", record=0, seed=0):
+    return prepare(circuit, SHORT, condition, settings).run(seed, record=record)
+
+
+def rate(result, population, epoch="rest"):
+    return result.rates.set_index(["population", "epoch"])["rate"][population, epoch]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"dopamin": 1}, "Did you mean 'dopamine'"),
+        ({"lesoin.stn": 1}, "Did you mean 'lesion.stn'"),
+        ({"lesion.stm": 1}, "Did you mean 'stn'"),
+        ({"scale.stn-gpi": 1}, "Did you mean 'stn_gpi'"),
+        ({"stimulate.cue": 1}, "population to stimulate"),
+        ({"lesion.stn": 50}, "nearest valid value is 1"),
+        ({"dopamine": "high"}, "must be a number"),
+        ({"dopamine@tets": 1}, "phase or epoch of bandit"),
+        ({"dopamine@main:choise": 1}, "Did you mean 'choice'"),
+        ({"dopamine@main[0:1]": 1}, "needs an epoch"),
+        ({"dopamine@choice[0.3:0.1]": 1}, "is empty"),
+        ({"dopamine@": 1}, "Cannot read"),
+        ({"dt@main": 0.25}, "whole session"),
+        ({"stimulate.d1.3": 1}, "nearest valid value is 2"),
+        ({"lesion.stn.1": 1}, "all channels at once"),
+    ],
+)
+def test_a_wrong_setting_is_refused_with_a_remedy(settings, message):
+    with pytest.raises(InputError, match=message):
+        prepare("basal-ganglia", SHORT, settings=settings)
+
+
+def test_conditions_join_and_settings_replace_theirs():
+    joined = prepare("basal-ganglia", SHORT, "pd-off + d2-antagonist", {"d2_antagonist": "0.2"})
+    assert joined.settings == {**BasalGanglia.conditions["pd-off"].settings, "d2_antagonist": 0.2}
+    with pytest.raises(InputError, match="Two parts"):
+        prepare("basal-ganglia", SHORT, "d1-high+d1-low")
+    with pytest.raises(InputError, match="Did you mean 'pd-off'"):
+        prepare("basal-ganglia", SHORT, "pd-of")
+
+
+@given(st.floats(0, 1), st.floats(0, 1))
+def test_a_second_lesion_takes_its_share_of_the_survivors(first, second):
+    circuit = get_circuit("basal-ganglia")
+    circuit.conditions = {n: Condition("", {"lesion.stn": v}) for n, v in (("a", first), ("b", second))}
+    assert 1 - combine(circuit, "a+b", {})["lesion.stn"] == pytest.approx((1 - first) * (1 - second))
+
+
+def test_a_lesion_silences_its_share_of_each_pool():
+    spikes = run({"lesion.gpe": 0.25}, record=6).recording.spikes.query("population == 'gpe'")
+    assert spikes.groupby("channel")["cell"].nunique().tolist() == [0.75 * spikes["pool_size"].iloc[0]] * 2
+
+
+def test_a_manipulation_acts_only_in_its_phase_and_window():
+    recording = run({"lesion.gpe@main:interval[0.1:0.2]": 1}, record=6).recording
+    times = recording.spikes.query("population == 'gpe'")["time"].to_numpy()
+    for interval in recording.epochs.query("epoch == 'interval'").itertuples():
+        counts = np.histogram(times + 1e-6, interval.start + np.array([0.08, 0.1, 0.2, 0.22]))[0]
+        assert (counts > 0).tolist() == [True, interval.phase != "main", True]
+
+
+def test_the_narrowest_value_of_a_parameter_wins():
+    recording = run({"dopamine@main": 2, "dopamine": 0.5}, record=6).recording
+    start = recording.epochs.query("phase == 'main'")["start"].min()
+    tonic = recording.dopamine.groupby(recording.dopamine["time"] >= start)["tonic"].mean()
+    assert tonic.tolist() == pytest.approx([0.5, 2], rel=0.25)
+
+
+def test_stimulation_and_scaling_move_rates_as_the_anatomy_says():
+    healthy = run()
+    assert rate(run({"stimulate.stn": 3}), "gpi") > rate(healthy, "gpi") + 5
+    assert rate(run({"scale.gpi_thalamus": 0.7}), "thalamus") > 1.5 * rate(healthy, "thalamus")
+
+
+def test_a_subject_owes_nothing_to_the_one_before():
+    first = run(seed=3)
+    other = run({"lesion.d2": 1, "stimulate.gpi@main": 4, "scale.stn_gpi": 2}, "pd-on", record=2)
+    pd.testing.assert_frame_equal(run(seed=3, record=2).trials, first.trials)
+    assert not other.trials.equals(first.trials)
+
+
+@pytest.mark.parametrize(
+    ("settings", "problem"),
+    [
+        ({"lesion.d1": 1}, "Silent: the network did not respond"),
+        ({"lesion.thalamus": 1}, "Silent: the network did not respond"),
+        ({"stimulate.gpe": -100}, "Silent: gpe never fired"),
+        ({"scale.premotor_premotor": 6}, "Runaway: premotor fired above"),
+    ],
+)
+def test_a_silent_or_runaway_network_says_so(settings, problem):
+    assert any(sentence.startswith(problem) for sentence in run(settings).problems)
+    assert run().problems == []
+
+
+def test_edited_equations_run_and_change_the_fingerprint():
+    stn = BasalGanglia.populations["stn"]
+
+    class Quiet(BasalGanglia):
+        populations = BasalGanglia.populations | {
+            "stn": replace(stn, equations=stn.equations.replace("noise = 3*mV", "noise = 0.1*mV"))
+        }
+
+    assert Quiet().fingerprint != BasalGanglia().fingerprint == BasalGanglia().fingerprint
+    assert rate(run(circuit=Quiet), "stn") < 0.5 * rate(run(), "stn")
