@@ -51,11 +51,11 @@ class ProbabilisticSelection(ChoiceTask):
     name = "probabilistic-selection"
     summary = "Learn three pairs by trial and error, then choose among new pairings: choose-A and avoid-B"
     parameters = (
-        Parameter("blocks", 6, 1, MOST_BLOCKS, "", "most training blocks, of 60 trials each", "Frank 2004"),
+        Parameter("blocks", 6, 1, MOST_BLOCKS, "", "training blocks, of 60 trials each", "Frank 2004"),
         Parameter(
             "criterion",
-            "on",
-            description="end training once a block reaches 65% A, 60% C and 50% E",
+            "off",
+            description="end training early once a block reaches 65% A, 60% C and 50% E",
             source="Frank 2004",
             choices=("on", "off"),
         ),
@@ -174,8 +174,8 @@ class ProbabilisticSelection(ChoiceTask):
         reached = (counts.groupby([history, block]).transform("sum") >= CRITERION).all(axis=1)
         found: dict[str, Any] = {"test_repeats": 0} if len(train) == len(trials) else {}
         if (reached & (block < block.groupby(history).transform("max"))).any():  # training went on regardless
-            found |= {"criterion": "off", "blocks": min(int(block.max()) + 1, MOST_BLOCKS)}
-        return found
+            return found | {"criterion": "off", "blocks": min(int(block.max()) + 1, MOST_BLOCKS)}
+        return found | {"criterion": "on"}
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         if not {"left", "right"} <= set(trials) and "pair" in trials:

@@ -1,208 +1,26 @@
 """Calibrate the basal-ganglia circuit by seeded CMA-ES, and write ``calibration.json``.
 
-Run ``python -m crosslevel.circuits.basal_ganglia.calibration``. The first stage tunes action selection, the
-second the critic and dopamine cells. Both see healthy networks only, and the actor never learns: no task
-score, disease, drug or fitted model enters the targets.
+The first stage tunes action selection and the second the critic and dopamine cells. The third sets how much
+learned weights count, which keeps choices graded.
 """
 
 import argparse
 import json
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from crosslevel.circuits.basal_ganglia import BasalGanglia
-from crosslevel.circuits.manipulations import Manipulation, parameter_values
-from crosslevel.circuits.rig import get_rig
-from crosslevel.circuits.subject import REST, Subject
-from crosslevel.core.seeds import stream
-from crosslevel.tasks import NONE, Display, Epoch
-
-Settings = Mapping[str, float]
-Targets = dict[str, tuple[float, float, float, float]]
-"""For each measure: its value, the ends of the range wanted, and the miss that costs 1."""
-
-CIRCUIT = BasalGanglia()
-DEADLINE = 2.0  # seconds
-CLAMPED = {"dopamine": 0.0, "d1_agonist": 1.0, "d2_agonist": 1.0}  # normal receptors, whatever the cells do
-
-
-@contextmanager
-def network(
-    channels: int, settings: Settings, rng: np.random.Generator, *more: Manipulation
-) -> Iterator[Subject]:
-    """Yield a rested network with one option on each channel and frozen weights."""
-    display = Display(tuple((option,) for option in range(channels)), {"cue": 1})
-    acting = [Manipulation("set", *item) for item in {"plasticity": 0.0, **settings}.items()] + list(more)
-    values = parameter_values(CIRCUIT, acting)
-    rig = get_rig(CIRCUIT, display, values, "fused")
-    rig.reset(values, rng)
-    with Subject(rig, acting) as subject:
-        yield subject
-
-
-def set_weights(subject: Subject, projection: str, pools: list[float]) -> None:
-    """Give the synapses from each stimulus, options first, a weight."""
-    subject.engine.write(
-        subject.rig.objects[projection], "w", np.array(pools)[subject.rig.source_pools(projection)]
-    )
-
-
-def rates(subject: Subject, epoch: Epoch | None = None) -> dict[str, np.ndarray]:
-    """Return the rate of every pool at rest, or during an epoch that is presented now."""
-    name = epoch.name if epoch else REST
-    if epoch:
-        subject.spikes.pop(name, None)
-        subject.seconds.pop(name, None)
-        subject.present(epoch)
-    cells = subject.spikes[name] / subject.seconds[name]
-    return {
-        n: cells[s].reshape(len(subject.rig.channels[n]), -1).mean(axis=1) for n, s in subject.slices.items()
-    }
-
-
-def choose(subject: Subject, deadline: float = DEADLINE) -> tuple[int, float]:
-    """Offer every option after a short interval, and return the channel and time of the response."""
-    subject.present(Epoch("interval", 0.3))
-    response = subject.present(Epoch("choice", deadline, options=_offered(subject), respond=True))
-    return response.channel[0], response.rt[0]
-
-
-def _offered(subject: Subject) -> np.ndarray:
-    return np.arange(len(subject.rig.display.channels))[None]
-
-
-def _timing(subject: Subject, trials: int, tag: str, slowest: float) -> Targets:
-    """Measure response times, and how cleanly the winner holds on while an outcome would come."""
-    times, held = [], []
-    for _ in range(trials):
-        channel, rt = choose(subject)
-        times.append(DEADLINE if channel == NONE else rt)
-        subject.present(Epoch("wait", 0.15, options=_offered(subject)))
-        late = rates(subject, Epoch("outcome", 0.2, options=_offered(subject)))
-        winner = late["premotor"].argmax() if channel == NONE else channel
-        held.append({name: (r[winner], np.delete(r, winner).max()) for name, r in late.items() if len(r) > 1})
-    winners, losers = ({name: np.array([h[name][k] for h in held]) for name in held[0]} for k in (0, 1))
-    return {
-        f"{tag}mean response time": (np.mean(times), slowest - 0.1, slowest, 0.05),
-        f"{tag}spread of response times": (np.std(times) / np.mean(times), 0.2, 0.38, 0.05),
-        f"{tag}winning premotor": (winners["premotor"].mean(), 50, 80, 2.5),
-        f"{tag}winning thalamus": (winners["thalamus"].mean(), 30, 85, 5),
-        f"{tag}winning d1": (winners["d1"].mean(), 30, 50, 3),
-        f"{tag}winning d2": (winners["d2"].mean(), 18, 40, 3),
-        f"{tag}losing premotor": (losers["premotor"].mean(), 0, 6, 1.5),
-    }
-
-
-def _share(subject: Subject, go: list[float], nogo: list[float], trials: int) -> tuple[float, float, float]:
-    """Return how often the first option wins, how far choices repeat, and the mean response time."""
-    set_weights(subject, "cue_d1", [*go, 1])
-    set_weights(subject, "cue_d2", [*nogo, 1])
-    channels, times = np.array([choose(subject) for _ in range(trials)]).T
-    share = np.mean(channels == 0) + np.mean(channels == NONE) / 2
-    repeats = np.mean(channels[1:] == channels[:-1]) - share**2 - (1 - share) ** 2
-    return share, repeats, np.nan_to_num(times, nan=DEADLINE).mean()
-
-
-def selection(settings: Settings, seed: int, trials: int = 60) -> Targets:
-    """Measure resting rates, response times, and how choice depends on the Go and NoGo weights."""
-    rng, targets = stream(seed, "selection"), {}
-    settings = {**settings, **CLAMPED}
-    with network(2, settings, rng) as subject:
-        resting = rates(subject)
-        for name in ("premotor", "d1", "d2", "gpe", "stn", "gpi", "thalamus"):
-            low, high = CIRCUIT.populations[name].rest or (0, 0)
-            margin = (high - low) / 5
-            targets[f"resting {name}"] = (
-                resting[name].mean(),
-                low and low + margin,
-                high - margin,
-                margin / 3,
-            )
-        targets |= _timing(subject, trials, "", 0.62)
-        go = _share(subject, [2.0, 0.5], [1, 1], 2 * trials)
-        nogo = _share(subject, [1, 1], [0.5, 2.0], 2 * trials)
-        targets["choice by Go weights"] = (go[0], 0.69, 0.71, 0.035)
-        targets["choice by NoGo weights"] = (nogo[0], 0.74, 0.76, 0.035)
-        targets["repetition"] = ((go[1] + nogo[1]) / 2, -0.05, 0.05, 0.05)
-        targets["time between poor options"] = (
-            _share(subject, [0.3] * 2, [2.5] * 2, trials // 3)[2],
-            0,
-            1,
-            0.1,
-        )
-    with network(2, settings, rng, Manipulation("lesion", "d1", 1.0)) as subject:
-        answered = np.mean([choose(subject)[0] != NONE for _ in range(trials // 8)])
-        targets["responses without D1 cells"] = (answered, 0, 0, 0.3)
-    for channels, slowest in ((6, 0.7), (12, 0.8)):
-        with network(channels, settings, rng) as subject:
-            many = _timing(subject, 2 * trials // channels, f"{channels} channels: ", slowest)
-            targets |= {name: (*target[:3], 3 * target[3]) for name, target in many.items()}
-    return targets
-
-
-def _error(subject: Subject, reward: float) -> tuple[float, ...]:
-    """Return the change of the chosen option's critic weight, undone at once, and both critic pools' rates."""
-    synapses, channel = subject.rig.objects["cue_critic"], max(choose(subject)[0], 0)
-    before = subject.engine.read(synapses, "w")
-    subject.present(Epoch("wait", 0.15, options=_offered(subject)))
-    late = rates(subject, Epoch("outcome", 0.2, options=_offered(subject), reward=np.array([reward])))
-    change = subject.engine.read(synapses, "w") - before
-    subject.engine.write(synapses, "w", before)
-    return change[subject.rig.source_pools("cue_critic") == channel].mean(), *late["critic"][
-        [channel, 1 - channel]
-    ]
-
-
-def _pair(subject: Subject, reward: float, trials: int) -> np.ndarray:
-    """Return the dopamine cells' rate before a cue, at its onset, while it lasts and at the outcome."""
-    cue = {"cue": np.ones((1, 1))}
-    epochs = [Epoch("interval", 1.0), Epoch("cue", 0.2, features=cue), Epoch("delay", 0.8, features=cue)]
-    epochs.append(Epoch("outcome", 0.2, features=cue, reward=np.array([reward])))
-    return np.mean(
-        [[rates(subject, epoch)["dopamine"][0] for epoch in epochs] for _ in range(trials)], axis=0
-    )
-
-
-def evaluation(settings: Settings, seed: int, trials: int = 20) -> Targets:
-    """Measure whether dopamine signals reward less expectation, and where a critic weight settles."""
-    targets: Targets = {}
-    rng, tonic = stream(seed, "evaluation"), []
-    learning = {**settings, "plasticity": 1.0, "actor_rate": 0.0, "critic_rate": 0.002}
-    with network(2, learning, rng) as subject:
-        resting = rates(subject)
-        targets["resting dopamine"] = (resting["dopamine"][0], 4, 5.5, 0.5)
-        targets["resting critic"] = (resting["critic"].mean(), 0, 4, 0.5)
-        for value in (0.5, 0.2, 0.8):
-            set_weights(subject, "cue_critic", [value, value, 0])
-            rewards = rng.permutation(2 * trials) < round(2 * trials * value)
-            changes, firing, others = np.array([_error(subject, float(reward)) for reward in rewards]).T
-            targets[f"unchosen critic at {value}"] = (others.mean(), 0, 0.1, 0.2)
-            targets[f"critic at {value}"] = (firing.mean(), 0, 52 * value + 4, 3)
-            step = changes[rewards].mean() - changes[~rewards].mean()
-            targets[f"drift at {value}"] = (changes.mean() / max(step, 1e-3), -0.01, 0.01, 0.025)
-            targets[f"error range at {value}"] = (step / 0.002, 7, 12, 0.5)
-            tonic.append(subject.engine.read(subject.rig.objects["receptors"], "slow")[0])
-        targets["tonic level"] = (np.mean(tonic), 0.98, 1.02, 0.025)
-        subject.engine.write(subject.rig.objects["receptors"], "critic_rate", 0.0)
-        naive, unpaid = (_pair(subject, reward, trials // 3) for reward in (1.0, 0.0))
-        subject.engine.write(subject.rig.objects["receptors"], "critic_rate", 0.03)
-        _pair(subject, 1.0, 10)
-        subject.engine.write(subject.rig.objects["receptors"], "critic_rate", 0.0)
-        omitted = _pair(subject, 0.0, trials // 3)
-    rest = resting["dopamine"][0]
-    return targets | {
-        "burst to unexpected reward": (naive[3], 23, 35, 1.5),
-        "no reward, none expected": (unpaid[3] / rest, 0.9, 1.2, 0.15),
-        "omission": (omitted[3] / rest, 0, 0.3, 0.07),
-        "neutral cue": (unpaid[1] / rest, 0, 1.2, 0.15),
-        "burst to a predictive cue": (omitted[1], 17, 28, 1.5),
-        "during a predictive cue": (omitted[2] / rest, 0.7, 1.3, 0.15),
-    }
+from crosslevel.circuits.basal_ganglia.assays import (
+    CIRCUIT,
+    Settings,
+    Targets,
+    evaluation,
+    selection,
+    sensitivity,
+)
 
 
 @dataclass(frozen=True)
@@ -246,6 +64,8 @@ STAGES = {
 }
 PULL = 0.15  # towards the start, so that values which no target pins down do not wander
 STRIDES = {"bias": 0.8, "channels": 0.05}  # the others move by factors
+# For each unit of weight. Go weights rise further than NoGo weights, as good options are chosen more.
+LOG_ODDS = {"cue_d1": 0.18, "cue_d2": 0.55}
 FIXED = {"weight.premotor_motor": 1.0, "weight.feedback_receptors": 1.0, "channels.gpe_stn": -1.0}
 
 
@@ -283,19 +103,33 @@ def search(stage: Stage, settings: Settings, seed: int) -> dict[str, float]:
     return decode(np.mean(means[-stage.generations // 8 :], axis=0))
 
 
+def scale_shares(settings: Settings, seed: int) -> dict[str, float]:
+    """Return the plastic shares that give `LOG_ODDS`, to which choice is proportional."""
+    shares = {}
+    for pathway, wanted in LOG_ODDS.items():
+        runs = (delayed(sensitivity)(settings, pathway, 1000 * seed + network) for network in range(24))
+        scale = wanted / np.mean(Parallel(-1)(runs))
+        shares[f"plastic.{pathway}"] = float(f"{settings[f'plastic.{pathway}'] * scale:.4g}")
+    return shares
+
+
 def main() -> None:
     """Run the stages asked for, and print how the result does on networks that the search never saw."""
+    stages = [*STAGES, "shares"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stage", choices=STAGES, action="append", help="by default, all")
+    parser.add_argument("--stage", choices=stages, action="append", help="by default, all")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path(__file__).with_suffix(".json"))
     arguments = parser.parse_args()
     settings = {p.name: p.default for p in CIRCUIT.parameters if p.source == "calibrated"} | FIXED
-    for name in arguments.stage or STAGES:
-        settings |= search(STAGES[name], settings, arguments.seed)
+    for name in arguments.stage or stages:
+        if name in STAGES:
+            settings |= search(STAGES[name], settings, arguments.seed)
+            for measure, (value, low, high, _) in STAGES[name].measure(settings, 10**9, trials=400).items():
+                print(f"{measure:42} {value:8.3f}   wanted {low:g} to {high:g}")
+        else:
+            settings |= scale_shares(settings, arguments.seed)
         arguments.out.write_text(json.dumps(settings, indent=1) + "\n", encoding="utf-8")
-        for measure, (value, low, high, _) in STAGES[name].measure(settings, 10**9, trials=400).items():
-            print(f"{measure:42} {value:8.3f}   wanted {low:g} to {high:g}")
 
 
 if __name__ == "__main__":

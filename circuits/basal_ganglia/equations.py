@@ -76,11 +76,11 @@ EFFERENCE_COPY = "g_ampa_post += strength\ncalcium_post += 0.6/N_incoming"
 
 # A share `plastic` of the untrained input learns, and has dopamine's gain. Learning takes three factors: the
 # presynaptic spike, the cell's calcium and dopamine. A weight changes in proportion to its size, and ever
-# less as it nears 12.
+# less as it nears 30.
 ACTOR_MODEL = "w : 1\nplastic : 1 (shared)"
 ACTOR_SYNAPSE = """
 g_ampa_post += strength*(1 + plastic*(gain*w - 1))
-w += w*(1 - w/12)*clip(calcium_post - 2, 0, 1)*teaching
+w += w*(1 - w/30)*clip(calcium_post - 2, 0, 1)*teaching
 """
 
 # Inhibition from another channel's winner keeps a critic cell from learning.

@@ -27,7 +27,7 @@ def _calibrated(name: str, value: float) -> Parameter:
 
 
 PARAMETERS = (
-    Parameter("dopamine", 1.0, 0, 6, "", "tonic dopamine: the release of each spike, where 1 is normal"),
+    Parameter("dopamine", 1.0, 0, 10, "", "tonic dopamine: the release of each spike, where 1 is normal"),
     *(
         parameter
         for r in ("d1", "d2")
@@ -40,29 +40,31 @@ PARAMETERS = (
         )
     ),
     Parameter("plasticity", 1.0, 0, 3, "", "factor on all learning; 0 freezes the weights"),
-    Parameter("actor_rate", 0.07, 0, 0.2, "", "relative change of a D1 or D2 weight for each spike, at most"),
-    Parameter("critic_rate", 0.02, 0, 0.2, "", "change of a critic weight for each spike, at most"),
+    Parameter(
+        "actor_rate", 0.027, 0, 0.2, "", "relative change of a D1 or D2 weight for each spike, at most"
+    ),
+    Parameter("critic_rate", 0.004, 0, 0.2, "", "change of a critic weight for each spike, at most"),
     Parameter(
         "d2_potentiation",
-        0.05,
+        0.03,
         0,
         1,
         "",
         "how far a tonic lack of D2 activation strengthens active NoGo synapses, and an excess weakens them",
         "direction: Shen et al. 2008",
     ),
-    Parameter("prior", 0.5, 0, 1, "", "the reward that the critic first expects of an option"),
+    Parameter("prior", 0.35, 0, 1, "", "the reward that the critic first expects of an option"),
     *STRUCTURE,
     *(_calibrated(*item) for item in json.loads(CALIBRATION.read_text(encoding="utf-8")).items()),
 )
 
-_PARKINSON = {"lesion.dopamine": 0.6}
+_PARKINSON = {"lesion.dopamine": 0.7}
 CONDITIONS = {
     "healthy": Condition("No manipulation"),
-    "pd-off": Condition("Parkinson's disease: 60% of the dopamine cells are lost", _PARKINSON),
+    "pd-off": Condition("Parkinson's disease: 70% of the dopamine cells are lost", _PARKINSON),
     "pd-on": Condition(
-        "The same on levodopa: each remaining spike releases four times as much",
-        _PARKINSON | {"dopamine": 4.0},
+        "The same on levodopa: each remaining spike releases 5.5 times as much",
+        _PARKINSON | {"dopamine": 5.5},
     ),
     "d1-agonist": Condition("A drug that activates D1 receptors", {"d1_agonist": 0.5}),
     "d2-agonist": Condition("A drug that activates D2 receptors", {"d2_agonist": 0.5}),

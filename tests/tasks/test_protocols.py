@@ -50,7 +50,7 @@ def test_selection_pays_by_its_schedule_and_tests_every_pair_on_both_sides(play)
 
 
 def test_training_ends_for_those_who_reach_the_criterion(play):
-    trials, _ = play(get_task(SELECTION), lambda epoch: better(epoch) ^ [0, 1], range(2))
+    trials, _ = play(get_task(SELECTION, criterion="on"), lambda epoch: better(epoch) ^ [0, 1], range(2))
     assert trials[trials["phase"] == "train"].groupby("subject").size().tolist() == [60, 360]
 
 
