@@ -65,7 +65,7 @@ STAGES = {
 PULL = 0.15  # towards the start, so that values which no target pins down do not wander
 STRIDES = {"bias": 0.8, "channels": 0.05}  # the others move by factors
 # For each unit of weight. Go weights rise further than NoGo weights, as good options are chosen more.
-LOG_ODDS = {"cue_d1": 0.18, "cue_d2": 0.55}
+LOG_ODDS = {"cue_d1": 0.17, "cue_d2": 0.64}
 FIXED = {"weight.premotor_motor": 1.0, "weight.feedback_receptors": 1.0, "channels.gpe_stn": -1.0}
 
 
