@@ -47,11 +47,11 @@ def draw(circuit: Circuit, ax: Axes | None = None) -> Figure:
                 connectionstyle=f"arc3,rad={bend}",
                 patchA=boxes[source],
                 patchB=boxes[target],
-                shrinkB=3,
+                shrinkB=5,
                 mutation_scale=10,
                 color=colour,
                 linewidth=2.4 if plastic else 1,
-                zorder=1,
+                zorder=2.5,
             )
             ax.add_patch(arrow)
     keys = [Line2D([], [], color=colour, linewidth=1, label=effect) for effect, (colour, _) in ARROWS.items()]

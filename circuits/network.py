@@ -1,14 +1,31 @@
 """Build a circuit's Brian2 network once, and turn it into one subject after another."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import brian2 as b2
 import numpy as np
+from brian2.equations.equations import EquationError
 
 from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.circuits.circuit import Circuit, Values, Variables
 from crosslevel.circuits.engine import brian
+from crosslevel.core.errors import InputError
 from crosslevel.tasks.protocol import Display
 
 MANIPULABLE = {"neurons": "\nalive : boolean\nstimulation : volt", "input": "\nalive : boolean", "signal": ""}
+
+
+@contextmanager
+def explained(circuit: Circuit, part: str = "equations") -> Iterator[None]:
+    """Turn Brian2's complaint about a circuit's equations into a short error."""
+    try:
+        yield
+    except (b2.BrianObjectException, b2.DimensionMismatchError, EquationError, SyntaxError) as error:
+        place, cause = part, error
+        if isinstance(error, b2.BrianObjectException):
+            place, cause = error._brian_objname, error.__cause__  # type: ignore[assignment]
+        raise InputError(f"Mend the circuit {circuit.name}, in {place}: {cause}") from None
 
 
 class Built:
@@ -40,7 +57,8 @@ class Built:
                     self.cells[name] = population.cells * (
                         1 if population.kind == "signal" else values["size"]
                     )
-                    self.objects[name] = self._group(name, population)
+                    with explained(circuit, name):
+                        self.objects[name] = self._group(name, population)
             for name, projection in circuit.projections.items():
                 if {projection.source, projection.target} <= self.channels.keys():
                     joined = projection.joins(
@@ -48,7 +66,8 @@ class Built:
                     )
                     if joined.any():
                         self._pairs[name] = np.argwhere(joined)
-                        self.objects[name] = self._synapses(name, projection, rng)
+                        with explained(circuit, name):
+                            self.objects[name] = self._synapses(name, projection, rng)
         self.network = b2.Network(*self.objects.values(), name="circuit")
 
     def rewire(self, rng: np.random.Generator) -> None:

@@ -36,12 +36,13 @@ class Recorder:
             return self.subject.present(epoch)
         self._first = self._first or epoch.name
         if epoch.name == self._first:
-            self._note_weights()
             self._seen[epoch.phase] += 1
             if self._on != (self._seen[epoch.phase] <= self.trials):
                 self._on = not self._on
                 self.subject.record(self._on)
         start, response = self.rig.engine.step, self.subject.present(epoch)
+        if epoch.name == self._first:  # by now the last trial's spikes have all arrived
+            self._note_weights(self._seen.total() - 1)
         if self._on:
             times = (round(step * self.rig.engine.dt, 9) for step in (start, self.rig.engine.step))
             channel = np.nan if response.channel[0] == NONE else response.channel[0] + 1.0
@@ -51,7 +52,7 @@ class Recorder:
 
     def recording(self) -> Recording:
         """Return what was recorded, once the subject has finished."""
-        self._note_weights()
+        self._note_weights(self._seen.total())
         rig, spikes = self.rig, []
         for name, monitor in rig.rasters.items():
             cells = values(monitor, "i").astype(int)
@@ -77,9 +78,7 @@ class Recorder:
         shown = stimuli(self.rig.display)
         return [(what if isinstance(what, str) else self.task.options[what], c + 1) for c, what in shown]
 
-    def _note_weights(self) -> None:
+    def _note_weights(self, trial: int) -> None:
         for name, (pools, labels) in self._plastic.items():
             means = np.bincount(pools, self.rig.engine.read(self.rig.objects[name], "w")) / np.bincount(pools)
-            self._weights += [
-                (self._seen.total(), name, *label, w) for label, w in zip(labels, means, strict=False)
-            ]
+            self._weights += [(trial, name, *label, w) for label, w in zip(labels, means, strict=False)]

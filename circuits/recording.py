@@ -43,7 +43,11 @@ class Recording:
     weights: pd.DataFrame
 
     def aligned(
-        self, align: str = "response", window: tuple[float, float] = (-0.4, 0.35), width: float = 0.025
+        self,
+        align: str = "response",
+        window: tuple[float, float] = (-0.4, 0.35),
+        width: float = 0.025,
+        phase: str | None = None,
     ) -> pd.DataFrame:
         """Return trial-aligned rates as ``population, pool, time, rate``, in Hz.
 
@@ -55,13 +59,15 @@ class Recording:
             Seconds before and after.
         width : float
             Seconds in a bin.
+        phase : str, optional
+            The phase whose trials are averaged; by default the first.
 
         Returns
         -------
         DataFrame
             ``pool`` is ``chosen`` or ``other`` for a channel on trials with a response, or else ``all``.
         """
-        events = self._events(align)
+        events = self._events(align, phase)
         edges = np.arange(window[0], window[1] + width / 2, width)
         moments = events["time"].to_numpy()[:, None] + edges
         covered, channels = self._covered(moments), self.spikes["channel"].max()
@@ -113,13 +119,17 @@ class Recording:
         return cast("Figure", ax.figure)
 
     def plot_rates(
-        self, ax: Axes | None = None, align: str | None = None, populations: Sequence[str] | None = None
+        self,
+        ax: Axes | None = None,
+        align: str | None = None,
+        populations: Sequence[str] | None = None,
+        phase: str | None = None,
     ) -> Figure:
         """Draw trial-aligned rates, solid for the chosen channel and dashed for the others. See `aligned`."""
         ax = axes(ax)
-        answered = self.epochs["response"].notna().any()
+        answered = self._phase(phase)["response"].notna().any()
         align = align or ("response" if answered else self.epochs["epoch"].iloc[-1])
-        rates = self.aligned(align)
+        rates = self.aligned(align, phase=phase)
         split = rates.loc[rates["pool"] == "chosen", "population"].unique()
         names = self._populations(split.tolist() if populations is None and len(split) else populations)
         for name, colour in zip(names, colours(len(names)), strict=True):
@@ -167,8 +177,15 @@ class Recording:
                 raise unknown("population with recorded spikes", name, known)
         return list(names or known)
 
-    def _events(self, align: str) -> pd.DataFrame:
-        epochs = self.epochs.assign(chosen=self.epochs.groupby("trial")["response"].transform("first"))
+    def _phase(self, phase: str | None) -> pd.DataFrame:
+        known = self.epochs["phase"].fillna("")
+        if phase is not None and phase not in set(known):
+            raise unknown("recorded phase", phase, known.unique())
+        return self.epochs[known == (known.iloc[0] if phase is None else phase)]
+
+    def _events(self, align: str, phase: str | None) -> pd.DataFrame:
+        epochs = self._phase(phase)
+        epochs = epochs.assign(chosen=epochs.groupby("trial")["response"].transform("first"))
         valid = [*epochs["epoch"].unique(), *["response"] * int(epochs["response"].notna().any())]
         if align not in valid:
             raise unknown("event to align to", align, valid)

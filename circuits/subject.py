@@ -10,6 +10,7 @@ import numpy as np
 
 from crosslevel.circuits.circuit import Variables
 from crosslevel.circuits.manipulations import Manipulation, apply
+from crosslevel.circuits.network import explained
 from crosslevel.circuits.rig import Rig
 from crosslevel.tasks.protocol import NONE, Epoch, Response
 
@@ -84,7 +85,8 @@ class Subject:
         return Response(np.array([channel]), np.array([rt]), measures)
 
     def _load(self) -> None:
-        self.engine.load()
+        with explained(self.rig.circuit):
+            self.engine.load()
         self._counts = [self.engine.read(counter, "count") for counter in self.rig.counters.values()]
 
     def _count(self, name: str, steps: int) -> np.ndarray:

@@ -160,7 +160,7 @@ def _line(x: np.ndarray, estimates: pd.DataFrame) -> dict[str, float | bool]:
     reach = half_width(np.sqrt(to_residuals**2 @ se**2), df.min(), family=len(x))
     return dict(zip(["slope", *_INTERVAL], _weighted_sum(weights, estimates), strict=True)) | {
         "span": float(np.ptp(x)),
-        "rank_correlation": pd.DataFrame({"x": x, "y": y}).corr("spearman").loc["x", "y"],
+        "rank_correlation": pd.DataFrame({"x": x, "y": y}).corr("spearman").round(12).loc["x", "y"],
         "spread": float(np.ptp(y)),
         "bend": bool((np.abs(to_residuals @ (y - y[0])) > reach + 1e-12).any()),
     }

@@ -29,8 +29,8 @@ def _spiny(label: str, position: tuple[float, float]) -> Population:
 
 POPULATIONS = {
     "cue": _input("Sensory cortex", "stimulus", (3.2, 5)),
-    "reward": _input("Reward", "single", (-1.3, 1)),
-    "feedback": _input("Feedback\nonset", "single", (0.9, 0)),
+    "reward": _input("Reward", "single", (-1.3, 0.7)),
+    "feedback": _input("Feedback\nonset", "single", (-1.3, 2.3)),
     "premotor": _neurons(
         "Premotor cortex", 48, "channel", eq.PYRAMIDAL, rest=(1, 6), ceiling=100, position=(7, 5)
     ),
@@ -58,16 +58,16 @@ POPULATIONS = {
         "single",
         eq.ONSET,
         ceiling=100,
-        position=(-1.3, 2.6),
+        position=(-1.3, 3.6),
     ),
     "expectation": _neurons(
-        "Expectation\n(VTA GABA)", 16, "single", eq.membrane(10), ceiling=200, position=(0.9, 2.3)
+        "Expectation\n(VTA GABA)", 16, "single", eq.membrane(10), ceiling=200, position=(0.9, 2.45)
     ),
     "dopamine": _neurons(
-        "Dopamine cells", 48, "single", eq.membrane(15), rest=(1, 8), ceiling=100, position=(0.9, 1.1)
+        "Dopamine cells", 48, "single", eq.membrane(15), rest=(1, 8), ceiling=100, position=(0.9, 0.7)
     ),
     "receptors": Population(
-        "Dopamine level", 1, "single", eq.RECEPTORS, kind="signal", start={"slow": 1}, position=(3, 1.1)
+        "Dopamine level", 1, "single", eq.RECEPTORS, kind="signal", start={"slow": 1}, position=(3.1, 1.1)
     ),
     "motor": Population("Response", 1, "channel", eq.MOTOR, "rate > 38*Hz", kind="signal", position=(7, 6)),
 }

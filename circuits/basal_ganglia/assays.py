@@ -196,7 +196,7 @@ def evaluation(settings: Settings, seed: int, trials: int = 20) -> Targets:
 
 
 def sensitivity(settings: Settings, pathway: str, seed: int, trials: int = 400) -> float:
-    """Return the log odds of choice for each unit of difference in the weights of ``cue_d1`` or ``cue_d2``."""
+    """Return the log odds of choice for each unit of weight difference in ``cue_d1`` or ``cue_d2``."""
     weights = ([3.0, 1.0], [1.0, 1.0]) if pathway == "cue_d1" else ([1.0, 1.0], [0.5, 2.5])
     with network(2, {**settings, **CLAMPED}, stream(seed, pathway)) as subject:
         share = _share(subject, *weights, trials)[0]

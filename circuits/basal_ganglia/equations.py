@@ -69,18 +69,19 @@ GABA = "g_gaba_post += strength"
 # Slow feedforward inhibition catches up with the excitation, so only a rise in the input gets through.
 TRANSIENT = "g_ampa_post += strength\ng_slow_post += 0.02*strength"
 
-# Calcium enters a spiny cell with its own spikes and at its synapses from premotor cortex. It passes 2 only in
-# the channel whose premotor pool has won and stays active.
+# Calcium enters a spiny cell with its own spikes and at its synapses from premotor cortex. It passes 2 only
+# in the channel whose premotor pool has won and stays active.
 SPINY_RESET = "calcium += 0.4"
 EFFERENCE_COPY = "g_ampa_post += strength\ncalcium_post += 0.6/N_incoming"
 
 # A share `plastic` of the untrained input learns, and has dopamine's gain. Learning takes three factors: the
 # presynaptic spike, the cell's calcium and dopamine. A weight changes in proportion to its size, and ever
-# less as it nears 30.
+# less as it nears `CEILING`.
+CEILING = 30
 ACTOR_MODEL = "w : 1\nplastic : 1 (shared)"
-ACTOR_SYNAPSE = """
+ACTOR_SYNAPSE = f"""
 g_ampa_post += strength*(1 + plastic*(gain*w - 1))
-w += w*(1 - w/30)*clip(calcium_post - 2, 0, 1)*teaching
+w += w*(1 - w/{CEILING})*clip(calcium_post - 2, 0, 1)*teaching
 """
 
 # Inhibition from another channel's winner keeps a critic cell from learning.

@@ -58,7 +58,8 @@ def prepared(network: b2.Network) -> Iterator[None]:
     """Let Brian2 run a network many times without checking it and generating its code again each time."""
     with numpy_target():
         network.run(0 * b2.second, namespace={})
-    network.before_run = network.after_run = lambda *_: None
+    network.before_run = lambda *_: setattr(network, "_stopped", False)
+    network.after_run = lambda: None
     try:
         yield
     finally:

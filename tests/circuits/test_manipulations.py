@@ -80,8 +80,8 @@ def test_a_manipulation_acts_only_in_its_phase_and_window():
 def test_the_narrowest_value_of_a_parameter_wins():
     recording = run({"dopamine@main": 2, "dopamine": 0.5}, record=6).recording
     start = recording.epochs.query("phase == 'main'")["start"].min()
-    tonic = recording.dopamine.groupby(recording.dopamine["time"] >= start)["tonic"].mean()
-    assert tonic.tolist() == pytest.approx([0.5, 2], rel=0.25)
+    tonic, later = recording.dopamine["tonic"], recording.dopamine["time"] >= start
+    assert tonic[later].iloc[0] / tonic[~later].iloc[-1] == pytest.approx(4, rel=0.02)
 
 
 def test_stimulation_and_scaling_move_rates_as_the_anatomy_says():
@@ -121,3 +121,12 @@ def test_edited_equations_run_and_change_the_fingerprint():
 
     assert Quiet().fingerprint != BasalGanglia().fingerprint == BasalGanglia().fingerprint
     assert rate(run(circuit=Quiet), "stn") < 0.5 * rate(run(), "stn")
+
+
+@pytest.mark.parametrize(("wrong", "cause"), [("3*mv", "mv"), ("3*ms", "[Uu]nit"), ("(3*mV", "stn")])
+def test_a_mistake_in_the_equations_is_named(wrong, cause):
+    circuit, stn = BasalGanglia(), BasalGanglia.populations["stn"]
+    edited = replace(stn, equations=stn.equations.replace("3*mV", wrong))
+    circuit.populations = {"stn": edited, **{n: p for n, p in circuit.populations.items() if n != "stn"}}
+    with pytest.raises(InputError, match=f"(?s)in (?=stn).*{cause}"):
+        run(circuit=circuit)

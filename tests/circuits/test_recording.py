@@ -37,7 +37,14 @@ def test_aligned_rates_count_only_recorded_time():
     times = np.arange(0.005, 2, 0.01)
     spikes = pd.DataFrame({"population": "p", "channel": 0, "cell": 0, "time": times, "pool_size": 2})
     epochs = pd.DataFrame(
-        {"trial": [1, 2], "epoch": "cue", "start": [0.0, 1.0], "stop": [1.0, 2.0], "response": np.nan}
+        {
+            "trial": [1, 2],
+            "phase": "a",
+            "epoch": "cue",
+            "start": [0.0, 1.0],
+            "stop": [1.0, 2.0],
+            "response": np.nan,
+        }
     )
     rates = Recording(spikes, epochs, pd.DataFrame(), pd.DataFrame()).aligned("cue", (-0.5, 0.5), 0.1)
     assert rates["rate"].tolist() == pytest.approx([50] * 10)

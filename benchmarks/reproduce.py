@@ -1,0 +1,155 @@
+"""Repeat the documented results on seeds that played no part in tuning, and check each against its claim.
+
+Every run has a result folder under the one given, so an interrupted reproduction resumes. Predictions are
+reported whichever way they come out; any other miss makes the script fail.
+"""
+
+import argparse
+import sys
+import tomllib
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import crosslevel
+
+Checks = Iterator[tuple[str, bool | None]]
+"""A line to print, and whether its claim holds; None where nothing is claimed."""
+
+
+def _interval(row: pd.Series, name: str = "estimate") -> str:
+    return f"{row[name]:.3f} ({row['low']:.3f} to {row['high']:.3f})"
+
+
+def _link(study, out: Path, seed: int, **options):
+    return crosslevel.link(study, seed=seed, out=out, progress=sys.stderr.isatty(), **options)
+
+
+def dopamine_cells(out: Path, seed: int) -> Checks:
+    """Bursts and pauses in Pavlovian conditioning."""
+    result = crosslevel.simulate("conditioning", circuit="basal-ganglia", seed=seed, out=out / "conditioning")
+    change = result.scores.groupby("score")["value"].mean()
+    hz = change.drop("baseline") + change["baseline"]
+    yield f"baseline {change['baseline']:.1f} Hz; " + ", ".join(f"{k} {v:.1f}" for k, v in hz.items()), None
+    yield "bursts of 20 Hz to unexpected reward", hz["reward_unexpected"] >= 20
+    yield (
+        "less than half that change to expected reward",
+        2 * change["reward_expected"] < change["reward_unexpected"],
+    )
+    yield "a pause on omission", hz["omission"] < change["baseline"] / 3
+    yield "a learned burst at the cue", hz["cue_late"] > 2 * hz["cue_early"]
+
+
+def parkinson(out: Path, seed: int) -> Checks:
+    """Healthy behaviour, and the reversal by medication, on three seeds."""
+    for each in range(seed, seed + 3):
+        result = _link("parkinson", out / f"parkinson-{each}", each)
+        scores = result.estimates.set_index(["condition", "parameter"])
+        for condition, part in result.trials.groupby("condition"):
+            a, b, bias = (scores.loc[condition, name] for name in ("choose_a", "avoid_b", "bias"))
+            rt, omitted = part["rt"], part["choice"].isna().mean()
+            usual = all(0.62 <= score["estimate"] <= 0.85 for score in (a, b))
+            timely = 0.4 <= rt.mean() <= 1.2 and rt.skew() > 0 and omitted < 0.03
+            yield (
+                f"seed {each} {condition}: choose-A {a['estimate']:.3f}, avoid-B {b['estimate']:.3f}, bias "
+                f"{_interval(bias)}, RT {rt.mean():.3f} s, skew {rt.skew():.1f}, omissions {omitted:.2%}",
+                {"healthy": usual and timely, "pd-off": bias["high"] < 0, "pd-on": bias["low"] > 0}[
+                    condition
+                ],
+            )
+
+
+def links(out: Path, seed: int) -> Checks:
+    """Both dopamine links, at the usual time step and at half of it."""
+    for dt, subjects in ((0.5, None), (0.25, 25)):
+        for study, parameter in (("dopamine", "rho"), ("dopamine-learning", "learning_bias")):
+            result = _link(study, out / f"{study}-{dt}ms", seed, settings={"dt": dt}, subjects=subjects)
+            link = result.links.set_index("parameter").loc[parameter]
+            clear = (
+                link["low"] > 0
+                and link["rank_correlation"] >= 0.9
+                and link["verdict"] in ("selective", "shared")
+            )
+            text = f"{parameter} {_interval(link, 'slope')}, rank {link['rank_correlation']:.2f}"
+            text += f", {link['verdict']}"
+            yield (
+                f"{study} at {dt} ms: {text}",
+                clear if (study, dt) == ("dopamine", 0.5) else link["slope"] > 0,
+            )
+            gap = result.dissociations.iloc[0]
+            yield (
+                f"    margins: {gap['change']:.1f}, {gap['against']} {gap['against_change']:.1f}, apart by "
+                f"{gap['difference']:.1f} ({gap['difference_low']:.1f} to {gap['difference_high']:.1f})",
+                None,
+            )
+
+
+def sham(out: Path, seed: int, seeds: int = 40) -> Checks:
+    """How often a small study claims a link where none can exist."""
+    study = tomllib.loads((files("crosslevel.linking") / "studies/sham.toml").read_text(encoding="utf-8"))
+    study["tasks"][0]["settings"] = {"blocks": 3, "test_repeats": 4}
+    study |= {"subjects": 8, "recovery_groups": 8, "record": 0}
+    tables = [_link(study, out / f"sham-{each}", each).links for each in range(seed, seed + seeds)]
+    claimed = sum(table["verdict"].isin(["selective", "shared"]).any() for table in tables)
+    moved = sum(table["moves"].any() for table in tables)
+    for name, count in (("claim a link", claimed), ("have a slope that moves, before any gate", moved)):
+        yield f"{count} of {seeds} seeds {name}", stats.binomtest(count, seeds, 0.05, "greater").pvalue > 0.05
+
+
+def predictions(out: Path, seed: int) -> Checks:
+    """Three effects that calibration never saw."""
+    for study in ("dopamine-richness", "dopamine-vigour", "d2-blockade"):
+        for _, row in _link(study, out / study, seed).expectations.iterrows():
+            yield f"{study}, {row['task']}, {row['quantity']}: {_interval(row)}, {row['outcome']}", None
+
+
+def engines(out: Path, seed: int) -> Checks:
+    """The engine against Brian2, each with its own noise: within 10% (or 0.5 Hz), and 0.1 in accuracy."""
+    fused, brian2 = (
+        crosslevel.simulate(
+            "bandit",
+            circuit="basal-ganglia",
+            settings={"trials": 40, "plasticity": 3},
+            subjects=subjects,
+            seed=seed,
+            engine=engine,
+            out=out / f"engine-{engine}",
+        )
+        for engine, subjects in (("fused", 100), ("brian2", 8))
+    )
+    ours, theirs = (r.rates.groupby(["population", "epoch"])["rate"].mean() for r in (fused, brian2))
+    misses = np.abs(ours - theirs) / np.maximum(0.1 * theirs, 0.5)
+    worst = misses.idxmax()
+    yield (
+        f"of {len(ours)} rates, {worst} differs most: {ours[worst]:.2f} and {theirs[worst]:.2f} Hz",
+        misses.max() <= 1,
+    )
+    ours, theirs = (r.scores.groupby("score")["value"].mean() for r in (fused, brian2))
+    for score, margin in (("mean_rt", 0.1 * theirs["mean_rt"]), ("accuracy", 0.1)):
+        yield f"{score} {ours[score]:.3f} and {theirs[score]:.3f}", abs(ours[score] - theirs[score]) <= margin
+
+
+PARTS = {part.__name__: part for part in (dopamine_cells, parkinson, links, sham, predictions, engines)}
+
+
+def main() -> None:
+    """Run the parts asked for."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--part", choices=PARTS, action="append", help="by default, all")
+    parser.add_argument("--seed", type=int, default=2027)
+    arguments, misses = parser.parse_args(), 0
+    for name in arguments.part or PARTS:
+        print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
+        for text, holds in PARTS[name](arguments.out, arguments.seed):
+            print(f"{'' if holds is None else 'ok' if holds else 'MISS':6}{text}", flush=True)
+            misses += holds is not None and not holds
+    sys.exit(f"{misses} claims did not hold." if misses else 0)
+
+
+if __name__ == "__main__":
+    main()
