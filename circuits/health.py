@@ -38,11 +38,16 @@ def problems(subject: Subject) -> list[str]:
             found.append(
                 f"Runaway: {name} fired above its ceiling of {population.ceiling:g} Hz during {epoch}."
             )
-        elif not firing and name not in spared and population.rest and population.rest[0] > 0:
-            found.append(f"Silent: {name} never fired.")
-    times = np.array(subject.response_times)
-    if np.isnan(times).sum() > len(times) / 2:
-        found.append("Silent: the network did not respond on most trials.")
-    if (times < EARLIEST_RESPONSE).sum() > len(times) / 4:
-        found.append("Runaway: premotor cortex was often active before the stimulus could reach it.")
+        if name not in spared and population.rest and population.rest[0] > 0:
+            silent = [phase for phase, spikes in subject.by_phase.items() if not spikes[cells].any()]
+            found += [f"Silent: {name} never fired{_during(phase)}." for phase in silent]
+    for phase, times in subject.response_times.items():
+        if np.mean(np.isnan(times)) > 0.5:
+            found.append(f"Silent: the network did not respond on most trials{_during(phase)}.")
+        if np.mean(np.less(times, EARLIEST_RESPONSE)) > 0.25:
+            found.append(f"Runaway: responses often came before the stimulus could act{_during(phase)}.")
     return found
+
+
+def _during(phase: str) -> str:
+    return f" in the phase {phase}" if phase else ""

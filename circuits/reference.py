@@ -25,14 +25,14 @@ class Reference:
         return round(self.network.t_ / self.dt)
 
     def reseed(self, seed: int) -> None:
-        """Set the seed of the next `load`."""
-        self._seed = seed
+        """Start the noise afresh."""
+        self._noise: Any = np.random.RandomState(seed % 2**32).get_state()
 
     def load(self) -> None:
-        """Get ready to run. Brian2 draws from NumPy's global generator, which `save` puts back."""
-        self._stack.callback(np.random.set_state, np.random.get_state())
-        b2.seed(self._seed % 2**32)
+        """Get ready to run."""
         self._stack.enter_context(brian.prepared(self.network))
+        self._swap_noise()
+        self._stack.callback(self._swap_noise)
 
     def advance(self, steps: int, until: Any = None) -> int:
         """Run for `steps` time steps, or until a cell of the group `until` spikes. Return the steps run."""
@@ -59,3 +59,9 @@ class Reference:
     def _watch(self) -> None:
         if self._until is not None and self.fired(self._until):
             self.network.stop()
+
+    def _swap_noise(self) -> None:
+        """Brian2 draws from NumPy's global generator, so that is borrowed between `load` and `save`."""
+        other = np.random.get_state()
+        np.random.set_state(self._noise)
+        self._noise = other

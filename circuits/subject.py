@@ -26,8 +26,10 @@ class Subject:
         For each kind of epoch, every neuron's spikes so far, in the order of `slices`.
     seconds : Counter
         The time spent in each kind of epoch.
-    response_times : list of float
-        For each response that was asked for, its time in seconds, or NaN.
+    response_times : dict of str to list of float
+        For each phase, the time in seconds of every response that was asked for, or NaN.
+    by_phase : dict of str to ndarray
+        Every neuron's spikes in each phase.
     """
 
     n_subjects = 1
@@ -38,7 +40,8 @@ class Subject:
         self.slices = {name: slice(*pair) for name, pair in zip(rig.counters, pairwise(ends), strict=True)}
         self.spikes: dict[str, np.ndarray] = {}
         self.seconds: Counter[str] = Counter()
-        self.response_times: list[float] = []
+        self.response_times: dict[str, list[float]] = {}
+        self.by_phase: dict[str, np.ndarray] = {}
         self._counted = np.zeros(ends[-1], np.int32)
         self._schedules: dict[tuple[str | None, str | None], list[tuple[float, tuple[int, ...]]]] = {}
         self._states: dict[tuple[int, ...], Variables] = {}
@@ -75,10 +78,11 @@ class Subject:
             duration = epoch.duration if isinstance(epoch.duration, float) else np.ravel(epoch.duration)[0]
             steps = self._run(epoch.phase, epoch.name, max(1, round(duration / self.engine.dt)), readout)
             spikes, seconds = self._count(epoch.name, steps), steps * self.engine.dt
+            self.by_phase[epoch.phase] = self.by_phase.get(epoch.phase, 0) + spikes
             if epoch.respond:
                 if self.engine.fired(readout):
                     channel, rt = int(self.engine.read(readout, "rate").argmax()), round(seconds, 9)
-                self.response_times.append(rt)
+                self.response_times.setdefault(epoch.phase, []).append(rt)
             if rig.circuit.dopamine:
                 cells = spikes[self.slices[rig.circuit.dopamine]]
                 measures["dopamine"] = np.array([cells.sum() / len(cells) / seconds])

@@ -45,7 +45,7 @@ tonic = release*slow : 1
 d1_bound = d1_available*(tonic + d1_agonist) : 1
 d2_bound = d2_available*(tonic + d2_agonist) : 1
 error = (fast - slow)/(fast + slow + 0.01) : 1
-open = plasticity*clip(window, 0, 1) : 1
+open = plasticity*clip(window - 0.01, 0, 1) : 1
 d1_gain = d1_bound : 1 (constant over dt)
 d2_gain = clip(2 - d2_bound, 0, 2) : 1 (constant over dt)
 d1_teaching = open*actor_rate*d1_bound*error : 1 (constant over dt)
@@ -87,5 +87,5 @@ w += w*(1 - w/{CEILING})*clip(calcium_post - 2, 0, 1)*teaching
 # Inhibition from another channel's winner keeps a critic cell from learning.
 CRITIC_SYNAPSE = """
 g_ampa_post += strength*w
-w = clip(w + int(g_gaba_post < 0.5)*teaching, 0, 2)
+w = clip(w + int(g_gaba_post < 0.3)*teaching, 0, 2)
 """

@@ -73,7 +73,7 @@ def test_credit_goes_to_the_chosen_option_with_the_sign_of_the_outcome(recorded)
 
 def test_weights_keep_clear_of_their_bounds_and_rest_without_feedback(recorded):
     weights = recorded.recording.weights.pivot_table("weight", "trial", ["projection", "input", "channel"])
-    np.testing.assert_allclose(weights.loc[360], weights.iloc[-1], rtol=1e-9)
+    assert weights.loc[360].equals(weights.iloc[-1])
     assert weights[["cue_d1", "cue_d2"]].stack([0, 1, 2]).between(0.01, 0.8 * CEILING).all()
     assert weights["cue_critic"].iloc[-1].between(0.03, 1).all()
 
