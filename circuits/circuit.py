@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.core.errors import InputError
-from crosslevel.core.names import load
+from crosslevel.core.names import load, unknown
 from crosslevel.core.parameters import Parameter, resolve
 from crosslevel.tasks.protocol import Display, Epoch
 
@@ -118,24 +116,14 @@ class Circuit:
 
         return draw(self, ax)
 
-    @property
-    def fingerprint(self) -> str:
-        """A digest of the circuit's declarations and methods, which changes when they are edited."""
-        parts = []
-        for name in dir(self):
-            if name != "fingerprint" and not name.startswith("__"):
-                value = getattr(self, name)
-                parts.append((name, _code(value.__code__) if hasattr(value, "__code__") else value))
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-def _code(code: CodeType) -> list[Any]:
-    constants = [_code(c) if isinstance(c, CodeType) else c for c in code.co_consts]
-    return [
-        code.co_code,
-        code.co_names,
-        [sorted(map(repr, c)) if type(c) is frozenset else c for c in constants],
-    ]
+    def check(self) -> None:
+        """Refuse a circuit whose parts name populations that it does not have."""
+        named = [self.readout, self.dopamine, *(trace.partition(".")[0] for trace in self.traces)]
+        for p in self.projections.values():
+            named += [p.source, p.target, *(link.partition(".")[0] for link in p.links.values())]
+        for name in named:
+            if name is not None and name not in self.populations:
+                raise unknown(f"population in the circuit {self.name}", name, self.populations)
 
 
 def get_circuit(circuit: str | Circuit | type[Circuit]) -> Circuit:
@@ -148,9 +136,10 @@ def get_circuit(circuit: str | Circuit | type[Circuit]) -> Circuit:
     """
     found = load("circuit", circuit, CIRCUITS) if isinstance(circuit, str) else circuit
     if isinstance(found, type) and issubclass(found, Circuit):
-        return found()
+        found = found()
     if not isinstance(found, Circuit):
         raise InputError(
             f"{circuit!r} is not a circuit. Write yours as a subclass of crosslevel.circuits.Circuit."
         )
+    found.check()
     return found

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,11 +10,20 @@ import pandas as pd
 
 from crosslevel.circuits import health
 from crosslevel.circuits.circuit import Circuit, get_circuit
-from crosslevel.circuits.manipulations import Manipulation, combine, parameter_values, parse
+from crosslevel.circuits.manipulations import (
+    NEUTRAL,
+    Manipulation,
+    check_reach,
+    combine,
+    parameter_values,
+    parse,
+)
 from crosslevel.circuits.recording import Recording
+from crosslevel.core.errors import InputError
+from crosslevel.core.fingerprints import fingerprint
 from crosslevel.core.names import unknown
 from crosslevel.core.seeds import stream
-from crosslevel.tasks import Task, get_task
+from crosslevel.tasks import Epoch, Task, get_task
 
 if TYPE_CHECKING:
     from crosslevel.circuits.rig import Rig
@@ -56,13 +64,17 @@ class Experiment:
     @property
     def fingerprint(self) -> str:
         """A digest of everything but the seed and engine that decides a subject's trials."""
-        parts = (self.circuit.fingerprint, self.task.name, self.task.settings, sorted(self.settings.items()))
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+        return fingerprint(self.circuit, self.task, sorted(self.settings.items()))
 
     @property
     def values(self) -> dict[str, Any]:
         """Every parameter's value before the task starts."""
         return parameter_values(self.circuit, (m for m in self.manipulations if m.acts(None, None, 0)))
+
+    def level(self, key: str) -> Any:
+        """Return the value of any setting in this experiment, including one that it leaves alone."""
+        name = key.partition("@")[0].strip()
+        return self.settings.get(key, self.values.get(name, NEUTRAL.get(name.partition(".")[0])))
 
     def run(
         self, seed: int = 0, keys: Sequence[object] = (), engine: str = "fused", record: int = 0
@@ -99,6 +111,20 @@ class Experiment:
         return SubjectRun(trials.drop(columns="subject"), health.rates(subject), problems, recording)
 
 
+def check_variables(circuit: Circuit, task: Task, values: Mapping[str, Any]) -> None:
+    """Refuse a circuit whose methods set something in a part that it does not have."""
+    parts, display = [*circuit.populations, *circuit.projections], task.display
+    try:
+        used = circuit.variables(display, values) | circuit.start(display, values)
+    except KeyError as error:
+        raise InputError(
+            f"The circuit {circuit.name} needs a parameter {error}. Add it to its parameters."
+        ) from None
+    for name, _ in used | circuit.inputs(display, Epoch("rest", 1.0)):
+        if name not in parts:
+            raise unknown(f"part of the circuit {circuit.name}", name, parts)
+
+
 def prepare(
     circuit: str | Circuit | type[Circuit],
     task: str | Task,
@@ -120,4 +146,10 @@ def prepare(
     parsed = {
         key: parse(circuit, task, key, v) for key, v in combine(circuit, condition, settings or {}).items()
     }
-    return Experiment(circuit, task, {key: m.value for key, m in parsed.items()}, tuple(parsed.values()))
+    experiment = Experiment(
+        circuit, task, {key: m.value for key, m in parsed.items()}, tuple(parsed.values())
+    )
+    for key, manipulation in parsed.items():
+        check_reach(circuit, task, key, manipulation, experiment.values)
+    check_variables(circuit, task, experiment.values)
+    return experiment

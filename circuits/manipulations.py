@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crosslevel.circuits.anatomy import count_channels
-from crosslevel.circuits.circuit import STRUCTURE, Circuit, Variables
+from crosslevel.circuits.circuit import STRUCTURE, Circuit, Values, Variables
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.core.parameters import Parameter
@@ -25,6 +25,7 @@ ACTIONS = {
     "stimulate": Parameter("stimulate", 2.0, -100, 100, "mV", "injected current times membrane resistance"),
     "scale": Parameter("scale", 1.0, 0, 20, "", "factor on a projection's weight"),
 }
+NEUTRAL = {"lesion": 0.0, "stimulate": 0.0, "scale": 1.0}
 _SCOPE = re.compile(r"(?P<names>[^\[\]]+)(\[(?P<start>[\d.]*):(?P<stop>[\d.]*)\])?")
 
 
@@ -108,6 +109,10 @@ def parse(circuit: Circuit, task: Task, key: str, value: Any) -> Manipulation:
         manipulation = Manipulation(action, target, replace(ACTIONS[action], name=key).check(value))
         if dot:
             manipulation = replace(manipulation, channel=_channel(circuit, task, manipulation, channel))
+    elif name in task.settings:
+        raise InputError(
+            f"{name} is a setting of the task, which holds throughout. Give it to the task, without @."
+        )
     else:
         valid = [*parameters, *(f"{verb}.{target}" for verb, names in targets.items() for target in names)]
         raise unknown(f"setting of {circuit.name}", name, [*valid, *task.settings])
@@ -145,6 +150,26 @@ def _scope(task: Task, key: str, scope: str) -> dict[str, Any]:
     if match["start"] is not None and not epoch:
         raise InputError(f"The window of {key} needs an epoch to count from: {', '.join(task.epochs)}.")
     return {"phase": phase or None, "epoch": epoch or None, "window": (start, stop)}
+
+
+def check_reach(circuit: Circuit, task: Task, key: str, manipulation: Manipulation, values: Values) -> None:
+    """Refuse a manipulation that is too small or too late to change anything."""
+    (start, stop), step = manipulation.window, values["dt"] / 1000
+    longest = task.longest(manipulation.epoch) if manipulation.epoch else math.inf
+    if start >= longest:
+        raise InputError(
+            f"The window of {key} opens after its epoch, of at most {longest:g} s, has ended. "
+            "Give it in seconds."
+        )
+    if stop - start < 0.999 * step:
+        raise InputError(f"The window of {key} is shorter than the time step. Make it {step:g} s or more.")
+    if manipulation.action == "lesion":
+        cells = circuit.populations[manipulation.target].cells * values["size"]
+        if 0 < manipulation.value * cells < 0.5:
+            raise InputError(
+                f"{key}={manipulation.value:g} silences none of a pool's {cells} cells. The nearest valid "
+                f"values are 0 and {1 / cells:.4g}; a larger size gives finer steps."
+            )
 
 
 def parameter_values(circuit: Circuit, acting: Iterable[Manipulation]) -> dict[str, Any]:

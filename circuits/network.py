@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import brian2 as b2
 import numpy as np
@@ -11,6 +12,7 @@ from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.circuits.circuit import Circuit, Values, Variables
 from crosslevel.circuits.engine import brian
 from crosslevel.core.errors import InputError
+from crosslevel.core.names import unknown
 from crosslevel.tasks.protocol import Display
 
 MANIPULABLE = {"neurons": "\nalive : boolean\nstimulation : volt", "input": "\nalive : boolean", "signal": ""}
@@ -81,9 +83,9 @@ class Built:
         for (name, variable), value in self.circuit.start(self.display, values).items():
             if name in self.objects:
                 pools = self.source_pools(name) if name in self._pairs else self.pools(name)
-                self.objects[name].variables[variable].set_value(np.asarray(value)[pools])
+                self._set(name, variable, np.asarray(value)[pools])
         for (name, variable), value in self.variables(values).items():
-            self.objects[name].variables[variable].set_value(value)
+            self._set(name, variable, value)
 
     def variables(self, values: Values) -> Variables:
         """Return the variables that parameters set, with weights spread over the synapses that share them."""
@@ -100,6 +102,12 @@ class Built:
     def source_pools(self, name: str) -> np.ndarray:
         """Return the source pool of each synapse of a projection."""
         return brian.values(self.objects[name], "i") // self.cells[self.circuit.projections[name].source]
+
+    def _set(self, name: str, variable: str, value: Any) -> None:
+        known = self.objects[name].variables
+        if variable not in known:
+            raise unknown(f"variable of {name}", variable, (v for v in known if not v.startswith("_")))
+        known[variable].set_value(value)
 
     def _group(self, name: str, population: Population) -> b2.NeuronGroup:
         group = b2.NeuronGroup(

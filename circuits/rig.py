@@ -11,6 +11,7 @@ from crosslevel.circuits.engine import brian
 from crosslevel.circuits.engine.simulator import Simulator
 from crosslevel.circuits.network import Built
 from crosslevel.circuits.reference import Reference
+from crosslevel.core.fingerprints import fingerprint
 from crosslevel.tasks.protocol import Display
 
 KEPT = 4  # rigs that a process holds on to
@@ -65,7 +66,7 @@ class Rig(Built):
 
 def get_rig(circuit: Circuit, display: Display, values: Values, engine: str) -> Rig:
     """Return the rig for a circuit, display and structure, building it only if this process has none."""
-    key = (circuit.fingerprint, repr(display), values["dt"], values["size"], engine)
+    key = (fingerprint(circuit), repr(display), values["dt"], values["size"], engine)
     rig = _rigs.pop(key, None) or Rig(circuit, display, values, Simulator if engine == "fused" else Reference)
     _rigs[key] = rig
     if len(_rigs) > KEPT:

@@ -81,4 +81,7 @@ def describe_circuit(circuit: Any, cells: Sequence[Cell]) -> dict[str, Any]:
 
 
 def _conditions(cells: Sequence[Cell]) -> dict[str, dict[str, Any]]:
-    return {cell.condition: {**cell.experiment.values, **cell.experiment.settings} for cell in cells}
+    keys = dict.fromkeys(
+        key for cell in cells for key in (*cell.experiment.values, *cell.experiment.settings)
+    )
+    return {cell.condition: {key: cell.experiment.level(key) for key in keys} for cell in cells}

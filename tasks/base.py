@@ -98,6 +98,10 @@ class Task:
         """
         raise NotImplementedError
 
+    def longest(self, epoch: str) -> float:
+        """Return the seconds that an epoch can last: by default the setting of its name, if there is one."""
+        return self.settings.get(epoch, np.inf)
+
     def measures(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
         """Return, for each score, the values to average over a subject's trials; NaN where none applies."""
         return {}

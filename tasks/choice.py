@@ -65,6 +65,9 @@ class ChoiceTask(Task):
             agent.present(Epoch("outcome", times["outcome"], phase, shown, reward=reward, active=answered))
         return {"choice": np.where(answered, shown[picked], NONE), "reward": reward, "rt": response.rt}
 
+    def longest(self, epoch: str) -> float:
+        return super().longest("deadline" if epoch == "choice" else epoch)
+
     def shown(self, trials: pd.DataFrame) -> np.ndarray:
         """Return the option on each channel, shape (trials, channels). By default each has only one."""
         return np.tile([options[0] for options in self.display.channels], (len(trials), 1))

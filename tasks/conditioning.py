@@ -74,6 +74,9 @@ class Conditioning(Task):
                 row[f"dopamine_{epoch.name}"] = np.where(active, measures.get("dopamine", np.nan), np.nan)
             yield row
 
+    def longest(self, epoch: str) -> float:
+        return np.inf if epoch == "interval" and self.settings["jitter"] else super().longest(epoch)
+
     def _schedule(self, rng: np.random.Generator) -> np.ndarray:
         """Return each trial's interval, cue and reward, shape (trials, 3)."""
         values = self.settings

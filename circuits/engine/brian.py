@@ -103,6 +103,14 @@ def _append(monitor: Any, count: int, columns: Mapping[str, np.ndarray]) -> None
         values(monitor, name)[start:] = column
 
 
+def _queue(pathway: Any) -> ir.Queue:
+    def read() -> list[list[int]]:
+        now, steps = pathway.queue._full_state()
+        return steps[now:] + steps[:now]
+
+    return ir.Queue(read, lambda steps: pathway.queue._restore_from_full_state((0, steps)))
+
+
 class Reader:
     """A network's program, and what it takes to keep the two in step.
 
@@ -200,13 +208,6 @@ class Reader:
         if isinstance(obj, b2.Synapses) and any(isinstance(g, b2.Synapses) for g in (obj.source, obj.target)):
             raise refuse("synapses onto synapses", obj.name)
 
-    def check_queues(self) -> None:
-        """Refuse a network that Brian2 left with spikes on their way."""
-        for obj in self._objects:
-            queue = vars(obj).get("queue")
-            if queue is not None and any(len(spikes) for spikes in queue._full_state()[1]):
-                raise refuse("a network with spikes still in transit from Brian2's own run", obj.name)
-
     def _prepare(self, namespace: Mapping[str, Any]) -> None:
         """Have Brian2 check the network and integrate its equations. Monitors may be switched on later."""
         paused = [obj for obj in self._objects if isinstance(obj, MONITORS) and not obj.active]
@@ -296,6 +297,7 @@ class Reader:
             block.side = ir.PRE if obj.prepost == "pre" else ir.POST
             delays, dt = obj._delays.get_value, float(obj.clock.dt_)
             block.delays = lambda: (np.atleast_1d(delays()) / dt + 0.5).astype(np.int64)
+            block.queue = _queue(obj)
         elif block.kind == "sum":
             block.cells = _cells(obj.target)
             block.side = ir.POST if obj.target_varname.endswith("_post") else ir.PRE

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crosslevel.circuits.engine import program as ir
+from crosslevel.circuits.engine import transit
 from crosslevel.circuits.engine.wiring import WIDTH, WORD, Layout, can_tile, lay_out, routes, suits_tiles
+from crosslevel.core.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from crosslevel.circuits.engine.kernels import Plan
@@ -50,7 +52,11 @@ class Memory:
         self.items: dict[Hashable, Any] = {("control", None): aligned([0, 0], np.int64)}
         self.layouts: dict[ir.Projection, Layout] = {}
         self.monitors = [block for block in program.blocks if block.recorder]
-        self.rings = {block.events.name: block.events for block in program.blocks if block.events}
+        self.rings = {
+            block.events: [b for b in program.blocks if b.queue and b.events is block.events]
+            for block in program.blocks
+            if block.events
+        }
         self.written = {ref.array for block in program.blocks for ref in block.written}
         self.written |= {ref.array for b in program.blocks for ref in b.refs(["_count", "_lastindex"])}
         self._synaptic = [block for block in program.blocks if block.projection]
@@ -89,8 +95,8 @@ class Memory:
                     self.items[block, "@indices"] = aligned(layout.slots[block.recorder.indices], np.int32)
         return True
 
-    def load(self, pools: Mapping[str, Pool], history: Mapping[str, np.ndarray]) -> None:
-        """Copy the network's state in, with the spikes in `history` on their way, and fill the table."""
+    def load(self, pools: Mapping[str, Pool]) -> None:
+        """Copy the network's state in, and fill the table."""
         for array, dtype in self.plan.storage.items():
             values = array.values()
             if array.projection:
@@ -101,8 +107,8 @@ class Memory:
         for kind, pool in pools.items():
             pool.fit(self.plan.largest_draw)
             self.items[kind, "header"] = pool.header
-        for name, events in self.rings.items():
-            self._make_ring(events, history.get(name))
+        for events, pathways in self.rings.items():
+            self._make_ring(events, pathways)
         for block in self.monitors:
             assert block.recorder
             self.items[block, "@header"][0] = block.recorder.active()
@@ -118,13 +124,20 @@ class Memory:
         """Set an array's values, given in the network's order."""
         self.items[array][self.layouts[array.projection].slots if array.projection else ...] = values
 
-    def history(self) -> dict[str, np.ndarray]:
-        """Return each group's recent spikes as words, newest first."""
-        recent = {}
-        for name, events in self.rings.items():
-            bits, header = self.items[events, "bits"], self.items[events, "header"]
-            recent[name] = bits.reshape(header[3] + 1, -1)[(header[0] - np.arange(header[3] + 1)) & header[3]]
-        return recent
+    def save(self) -> None:
+        """Hand the network its recordings, variables and spikes in transit."""
+        self.drain()
+        for array in self.written:
+            array.values()[...] = self.read(array)
+        for events, pathways in self.rings.items():
+            step, _, _, last_age, _ = self.items[events, "header"]
+            words = self.items[events, "bits"].reshape(last_age + 1, -1)[
+                (step - np.arange(last_age + 1)) & last_age
+            ]
+            history = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little").astype(bool)
+            for pathway in pathways:
+                assert pathway.queue
+                pathway.queue.write(transit.to_queue(self.program, pathway, history))
 
     def drain(self) -> None:
         """Hand the monitors what has been recorded."""
@@ -162,11 +175,14 @@ class Memory:
         if indices is not None:
             self.items[block, "@indices"] = aligned(indices, np.int32)
 
-    def _make_ring(self, events: ir.Events, recent: np.ndarray | None) -> None:
-        delays = [self.items[b, "delays"][0] for b in self._synaptic if b.events is events]
-        depth = 1 << int(max(delays, default=0)).bit_length()
-        bits = np.zeros((depth, -(-events.size // WORD)), np.int64)
-        if recent is not None:
-            bits[-np.arange(len(recent[:depth]))] = recent[:depth]
+    def _make_ring(self, events: ir.Events, pathways: list[ir.Block]) -> None:
+        depth = 1 << int(max((self.items[b, "delays"][0] for b in pathways), default=0)).bit_length()
+        history = np.zeros((depth, -(-events.size // WORD) * WORD), bool)
+        if stuck := transit.from_queues(self.program, pathways, history):
+            raise UnsupportedError(
+                f"The fused engine does not run a change of synapses or delays while spikes are on their way "
+                f"(in {stuck.name!r}). Make it before the first run or after restore(), or use Brian2 itself."
+            )
+        bits = np.packbits(history[-np.arange(depth)], axis=1, bitorder="little").view(np.int64)
         self.items[events, "bits"] = stored = aligned(bits)
         self.items[events, "header"] = aligned([0, 0, bits.shape[1], depth - 1, stored.ctypes.data], np.int64)

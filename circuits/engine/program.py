@@ -39,6 +39,14 @@ class Events:
 
 
 @dataclass(frozen=True)
+class Queue:
+    """A pathway's spikes in transit, as the synapses that they reach in each step to come."""
+
+    read: Callable[[], list[list[int]]]
+    write: Callable[[list[list[int]]], None]
+
+
+@dataclass(frozen=True)
 class Ref:
     """An array, read at an index: `OWN`, `SHARED`, or the name of another symbol."""
 
@@ -127,6 +135,7 @@ class Block:
     projection: Projection | None = None
     side: str = PRE
     delays: Callable[[], np.ndarray] | None = None  # in ticks of the block's clock
+    queue: Queue | None = None
     recorder: Recorder | None = None
 
     def refs(self, names: list[str]) -> Iterator[Ref]:

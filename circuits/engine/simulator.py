@@ -15,7 +15,6 @@ from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 
 STRETCH = 20_000  # steps between returns to Python, which is when Ctrl-C is noticed
-STOPS_KEPT = 256
 
 
 def _callers_names() -> dict[str, Any]:
@@ -26,9 +25,9 @@ def _callers_names() -> dict[str, Any]:
 class Simulator:
     """Runs a `brian2.Network` as one compiled loop.
 
-    After `run`, the network's variables, monitors and time are as if Brian2 had run it, and changes made
-    between runs take effect. A closed loop that cannot afford that copying calls `load` once, then `advance`,
-    `read` and `write` as often as it likes, then `save`.
+    After `run`, the network's variables, monitors, spikes in transit and time are as if Brian2 had run it,
+    and changes made between runs take effect. A closed loop that cannot afford that copying calls `load`
+    once, then `advance`, `read` and `write` as often as it likes, then `save`.
 
     Parameters
     ----------
@@ -77,12 +76,11 @@ class Simulator:
         self.reseed(seed, noise)
 
     def reseed(self, seed: int, noise: Mapping[str, np.ndarray] | None = None) -> None:
-        """Start the noise afresh and forget spikes in transit, as for a new subject. See `Simulator`."""
+        """Start the noise afresh, as for a new subject. See `Simulator`."""
         if seed < 0:
             raise InputError(f"The seed must be zero or more, not {seed}.")
         streams = zip(("rand", "randn"), np.random.SeedSequence(seed).spawn(2), strict=True)
         self._pools = {kind: Pool(self.real, seeds, (noise or {}).get(kind)) for kind, seeds in streams}
-        self._in_transit: dict[int, dict[str, np.ndarray]] = {}
 
     def run(self, duration: b2.Quantity, namespace: Mapping[str, Any] | None = None) -> None:
         """Run the network, like `brian2.Network.run`.
@@ -117,9 +115,8 @@ class Simulator:
             self._memory.wire()
             self._advance = compiled(self._memory.plan.source)
             self._reader = reader
-        self._reader.check_queues()
         self.dt, self.step = self._reader.program.dt, self._reader.step_at(self.network.t_)
-        self._memory.load(self._pools, self._in_transit.get(self._moment(), {}))
+        self._memory.load(self._pools)
         self._address, self._control = self._memory.table.ctypes.data, self._memory.items[CONTROL]
         self._found: dict[tuple[str, str], Any] = {}
 
@@ -154,20 +151,11 @@ class Simulator:
     def save(self) -> None:
         """Hand variables, recordings and the time back to the network."""
         assert self._reader
-        self._memory.drain()
-        for array in self._memory.written:
-            array.values()[...] = self._memory.read(array)
+        self._memory.save()
         self._reader.set_time(self.step * self.dt)
-        self._in_transit.pop(self._moment(), None)
-        self._in_transit[self._moment()] = self._memory.history()  # by time, so that `restore` finds its own
-        if len(self._in_transit) > STOPS_KEPT:
-            del self._in_transit[list(self._in_transit)[STOPS_KEPT // 2]]
         for kind, pool in self._pools.items():
             if pool.given and pool.header[2]:
                 raise InputError(f"The run needed more {kind} draws than were given.")
-
-    def _moment(self) -> int:
-        return round(self.step * self.dt * 1e9)
 
     def _array(self, group: Any, name: str) -> Any:
         assert self._reader

@@ -115,6 +115,8 @@ def _links(result: LinkResult) -> list[Finding]:
         )
         count = f"{moved.sum()} of {model}’s {len(rows)}" if moved.any() else f"None of {model}’s {len(rows)}"
         verb = "move" if moved.sum() > 1 else "moves" if moved.any() else "is shown to move"
+        if held := result.settings["models"][model]["fixed"]:
+            lists += f" Held, so not tested: {listed([f'{name} at {v:g}' for name, v in held.items()])}."
         found.append(Finding(f"{count} quantities {verb} {across}{_in_task(result, task)}. {lists}", "links"))
     return found
 

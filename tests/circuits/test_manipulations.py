@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crosslevel.circuits import Condition, get_circuit, prepare
+from crosslevel.circuits import Condition, Projection, get_circuit, prepare
 from crosslevel.circuits.basal_ganglia import BasalGanglia
 from crosslevel.circuits.manipulations import combine
 from crosslevel.core.errors import InputError
@@ -38,6 +38,10 @@ def rate(result, population, epoch="rest"):
         ({"dopamine@main[0:1]": 1}, "needs an epoch"),
         ({"dopamine@choice[0.3:0.1]": 1}, "is empty"),
         ({"dopamine@": 1}, "Cannot read"),
+        ({"dopamine@outcome[100:300]": 1}, "Give it in seconds"),
+        ({"dopamine@outcome[0:0.0001]": 1}, "shorter than the time step"),
+        ({"lesion.gpi": 0.03}, "silences none"),
+        ({"trials@main": 3}, "setting of the task"),
         ({"dt@main": 0.25}, "whole session"),
         ({"stimulate.d1.3": 1}, "nearest valid value is 2"),
         ({"lesion.stn.1": 1}, "all channels at once"),
@@ -115,7 +119,7 @@ def test_a_silent_or_runaway_network_says_so(settings, problem):
     assert run().problems == []
 
 
-def test_edited_equations_run_and_change_the_fingerprint():
+def test_edited_equations_run():
     stn = BasalGanglia.populations["stn"]
 
     class Quiet(BasalGanglia):
@@ -123,7 +127,6 @@ def test_edited_equations_run_and_change_the_fingerprint():
             "stn": replace(stn, equations=stn.equations.replace("noise = 3*mV", "noise = 0.1*mV"))
         }
 
-    assert Quiet().fingerprint != BasalGanglia().fingerprint == BasalGanglia().fingerprint
     assert rate(run(circuit=Quiet), "stn") < 0.5 * rate(run(), "stn")
 
 
@@ -134,3 +137,22 @@ def test_a_mistake_in_the_equations_is_named(wrong, cause):
     circuit.populations = {"stn": edited, **{n: p for n, p in circuit.populations.items() if n != "stn"}}
     with pytest.raises(InputError, match=f"(?s)in (?=stn).*{cause}"):
         run(circuit=circuit)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "value", "message"),
+    [
+        ("readout", "motr", "Did you mean 'motor'"),
+        ("projections", {"x": Projection("stn", "gpx", "")}, "Unknown population .* 'gpx'"),
+        ("projections", {"x": Projection("stn", "gpe", "")}, "needs a parameter 'weight.x'"),
+        ("inputs", lambda *_: {("cues", "rate"): 0}, "Did you mean 'cue'"),
+    ],
+)
+def test_a_misnamed_part_of_a_users_circuit_is_refused(attribute, value, message):
+    with pytest.raises(InputError, match=message):
+        prepare(type("Mine", (BasalGanglia,), {attribute: value}), SHORT)
+
+
+def test_a_control_has_a_level_of_every_setting():
+    control = prepare("basal-ganglia", SHORT)
+    assert [control.level(key) for key in ("lesion.stn@main", "scale.d1_gpi", "dopamine@main")] == [0, 1, 1]

@@ -58,6 +58,9 @@ class Experiment:
     def fingerprint(self):
         return json.dumps([self.task.settings, self.settings])
 
+    def level(self, key):
+        return self.settings.get(key)
+
     def run(self, seed, keys, engine, record):
         self.log.append(keys)
         learner = Learner(self.settings, stream(seed, *keys, "network"))

@@ -145,6 +145,31 @@ def test_changes_between_runs_take_effect():
     assert cell.x[0] == pytest.approx(13)
 
 
+@pytest.mark.parametrize("early", [False, True])
+def test_spikes_in_transit_pass_between_simulators_brian2_and_stored_states(early):
+    theirs, ours = (random_network(4, 70, 0.3, 3) for _ in range(2))
+    for network in (theirs, ours) if early else ():
+        network.schedule = ["start", "groups", "synapses", "thresholds", "resets", "end"]
+    for turn in range(8):
+        theirs.run(5 * ms, namespace={})
+        ours.store()
+        Simulator(ours, dtype="float64").run(1.3 * ms)
+        ours.restore()
+        (ours if turn % 3 == 2 else Simulator(ours, dtype="float64")).run(5 * ms, namespace={})
+    np.testing.assert_array_equal(ours["spikes"].t_, theirs["spikes"].t_)
+    np.testing.assert_allclose(ours["synapses"].w[:], theirs["synapses"].w[:], rtol=1e-12)
+
+
+@pytest.mark.parametrize("delay", [0.1, 9])
+def test_changing_delays_under_spikes_in_transit_is_refused(delay):
+    network = random_network(4, 70, 0.3, 3)
+    simulator = Simulator(network)
+    simulator.run(10 * ms)
+    network["synapses"].delay = delay * ms
+    with pytest.raises(UnsupportedError, match="while spikes are on their way"):
+        simulator.run(10 * ms)
+
+
 def with_operation():
     return [b2.NeuronGroup(1, "v : 1"), b2.NetworkOperation(lambda: None)]
 
