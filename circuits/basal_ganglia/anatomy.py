@@ -1,6 +1,6 @@
 """The populations and projections of the basal-ganglia circuit.
 
-Resting ranges are those of CBGTPy (Clapp et al. 2025). Delays inside the basal ganglia are from Humphries,
+Resting ranges in the basal ganglia are those that CBGTPy accepts, and delays there are from Humphries,
 Stewart & Gurney (2006).
 """
 

@@ -51,7 +51,6 @@ PARAMETERS = (
         1,
         "",
         "how far a tonic lack of D2 activation strengthens active NoGo synapses, and an excess weakens them",
-        "direction: Shen et al. 2008",
     ),
     Parameter("prior", 0.35, 0, 1, "", "the reward that the critic first expects of an option"),
     *STRUCTURE,
