@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -27,27 +28,35 @@ static inline float _uniform(uint32_t cell, uint32_t stream) {
     const uint32_t key = _mix(_mix(brian::_array_clock_timestep[0]) + salt + stream);
     return ((int32_t)(_mix(key ^ _mix(cell)) >> 8) + 0.5f) * (1.0f / 16777216);
 }
+// The maths library's log and cos do not vectorise under Brian2's flags, and these series do.
+static inline float _radius(float u) {
+    uint32_t bits;
+    __builtin_memcpy(&bits, &u, 4);
+    const int power = (int32_t)(bits - 0x3F3504F3) >> 23;
+    bits -= power << 23;
+    __builtin_memcpy(&u, &bits, 4);
+    const float s = (u - 1) / (u + 1), q = s * s;
+    return __builtin_sqrtf(-2 * (power * 0.69314718f + 2 * s * (1 + q * (1.f/3 + q * (1.f/5 + q / 7)))));
+}
+static inline float _cosine(float u) {
+    const float a = 3.14159265f * (u - 0.5f), q = a * a;
+    return a * (1 + q * (-1.f/6 + q * (1.f/120 + q * (-1.f/5040 + q / 362880))));
+}
 """
 # Two ways to true Gaussian noise: a counter-based draw that lets the compiler vectorise the cells' loop, and
 # a buffer that a vectorised loop refills.
 GAUSSIAN = {
     "inlined": """
 static inline float _fast_randn(int cell) {
-    return sqrtf(-2 * logf(_uniform(cell, 1))) * cosf(6.2831853f * _uniform(cell, 2));
+    return _radius(_uniform(cell, 1)) * _cosine(_uniform(cell, 2));
 }""",
     "buffered": """
 static float _pool[1024];
 static int _used = 1024;
 __attribute__((noinline)) static void _refill() {
     static uint32_t round = 0;
-    const uint32_t base = 512 * round++;
-    float radius[512], angle[512];
-    for (int k = 0; k < 512; k++) {
-        radius[k] = sqrtf(-2 * logf(_uniform(base + k, 1)));
-        angle[k] = 6.2831853f * _uniform(base + k, 2);
-    }
-    for (int k = 0; k < 512; k++) _pool[k] = radius[k] * cosf(angle[k]);
-    for (int k = 0; k < 512; k++) _pool[512 + k] = radius[k] * sinf(angle[k]);
+    const uint32_t base = 1024 * round++;
+    for (int k = 0; k < 1024; k++) _pool[k] = _radius(_uniform(base + k, 1)) * _cosine(_uniform(base + k, 2));
     _used = 0;
 }
 static inline float _fast_randn(int) { if (_used == 1024) _refill(); return _pool[_used++]; }""",
@@ -88,6 +97,7 @@ def standalone(noise: str | None, size: int, seconds: float, folder: str) -> dic
 
     b2.set_device("cpp_standalone", build_on_run=False)
     if noise:
+        warnings.filterwarnings("ignore", "overflow encountered in cast")  # Brian2 compares with 1e50
         b2.prefs.core.default_float_dtype = np.float32
         b2.prefs.codegen.cpp.extra_compile_args_gcc += [
             "-flto",
