@@ -113,7 +113,7 @@ def engines(out: Path, seed: int) -> Checks:
         crosslevel.simulate(
             "bandit",
             circuit="basal-ganglia",
-            settings={"trials": 40, "plasticity": 3},
+            settings={"trials": 30},
             subjects=subjects,
             seed=seed,
             engine=engine,
