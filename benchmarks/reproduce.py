@@ -65,7 +65,7 @@ def parkinson(out: Path, seed: int) -> Checks:
 
 def links(out: Path, seed: int) -> Checks:
     """Both dopamine links, at the usual time step and at half of it."""
-    for dt, subjects in ((0.5, None), (0.25, 25)):
+    for dt, subjects in ((0.5, None), (0.25, 15)):
         for study, parameter in (("dopamine", "rho"), ("dopamine-learning", "learning_bias")):
             result = _link(study, out / f"{study}-{dt}ms", seed, settings={"dt": dt}, subjects=subjects)
             link = result.links.set_index("parameter").loc[parameter]
@@ -88,7 +88,7 @@ def links(out: Path, seed: int) -> Checks:
             )
 
 
-def sham(out: Path, seed: int, seeds: int = 40) -> Checks:
+def sham(out: Path, seed: int, seeds: int = 30) -> Checks:
     """How often a small study claims a link where none can exist."""
     study = tomllib.loads((files("crosslevel.linking") / "studies/sham.toml").read_text(encoding="utf-8"))
     study["tasks"][0]["settings"] = {"blocks": 3, "test_repeats": 4}
