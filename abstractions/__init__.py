@@ -1,11 +1,11 @@
 """Abstract models: their simulation, fitting, comparison and recovery."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel
 from crosslevel.abstractions.model import MODELS, Derived, Free, Model, get_model
+from crosslevel.core.names import lazily
 
 if TYPE_CHECKING:
     from crosslevel.abstractions.design import quantities
@@ -39,9 +39,4 @@ _LAZY = {
     "recover": "recovery",
     "simulate_model": "simulation",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+__getattr__ = lazily(__name__, _LAZY)

@@ -1,10 +1,10 @@
 """Spiking circuits in Brian2, their manipulation and recording, and the engine that runs them fast."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.circuits.circuit import CIRCUITS, Circuit, Condition, get_circuit
+from crosslevel.core.names import lazily
 
 if TYPE_CHECKING:
     from crosslevel.circuits.engine.simulator import Simulator
@@ -32,9 +32,4 @@ _LAZY = {
     "Recording": "recording",
     "Simulator": "engine.simulator",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+__getattr__ = lazily(__name__, _LAZY)

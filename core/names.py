@@ -3,7 +3,7 @@
 import difflib
 import importlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,3 +56,14 @@ def load(kind: str, name: str, bundled: Mapping[str, str]) -> Any:
     if not hasattr(module, attribute):
         raise unknown(f"{kind} in {module_name}", attribute, (n for n in vars(module) if n[0] != "_"))
     return getattr(module, attribute)
+
+
+def lazily(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """Return a package's ``__getattr__``, which imports each name in `homes` from its module on first use."""
+
+    def get(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+
+    return get

@@ -1,8 +1,8 @@
 """Tasks, the trial table, standard scores and the reader of people's files."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from crosslevel.core.names import lazily
 from crosslevel.tasks.base import TASKS, Task, get_task
 from crosslevel.tasks.choice import ChoiceTask
 from crosslevel.tasks.columns import Column
@@ -31,9 +31,4 @@ __all__ = [
 
 # These need pandas, which listing the tasks does not.
 _LAZY = {"Reading": "reading", "read_trials": "reading", "ScoreResult": "scoring", "score": "scoring"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+__getattr__ = lazily(__name__, _LAZY)
