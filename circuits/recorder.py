@@ -60,7 +60,9 @@ class Recorder:
             columns = {"channel": channels, "cell": cells, "time": values(monitor, "t").round(9)}
             sizes = {"pool_size": rig.cells[name]}
             spikes.append(pd.DataFrame({"population": name, **columns, **sizes}))
-        traces = {"time": next((values(monitor, "t").round(9) for monitor in rig.traces.values()), [])}
+        traces: dict[str, Any] = {
+            "time": next((values(monitor, "t").round(9) for monitor in rig.traces.values()), [])
+        }
         traces |= {name: values(monitor, name)[:, 0].copy() for name, monitor in rig.traces.items()}
         return Recording(
             pd.concat(spikes, ignore_index=True),

@@ -22,7 +22,7 @@ def to_queue(program: Program, pathway: Block, history: np.ndarray) -> list[list
     """Return, for each step to come, the synapses at which a spike arrives, in Brian2's order."""
     cells, due, youngest = _wiring(program, pathway)
     queue: list[list[int]] = [[] for _ in range(due.max(initial=0) + 2)]
-    busy = np.flatnonzero(history.any(axis=0)[cells])
+    busy = np.flatnonzero(np.asarray(history.any(axis=0))[cells])
     busy = busy[np.argsort(cells[busy], kind="stable")]
     cells, due = cells[busy], due[busy]
     for age in reversed(range(youngest, min(len(history), len(queue)))):
