@@ -108,7 +108,7 @@ def test_a_subject_owes_nothing_to_the_one_before():
         ({"lesion.thalamus": 1}, "Silent: the network did not respond"),
         ({"stimulate.dopamine@main": -100}, "Silent: dopamine never fired in the phase main"),
         (
-            {"stimulate.premotor@main": -3},
+            {"stimulate.premotor@main": -20},
             "Silent: the network did not respond on most trials in the phase main",
         ),
         ({"scale.premotor_premotor": 6}, "Runaway: premotor fired above"),
