@@ -15,6 +15,7 @@ from crosslevel.abstractions.results import FitResult
 from crosslevel.abstractions.uncertainty import Solution
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
+from crosslevel.core.jobs import count_jobs
 from crosslevel.core.parameters import Parameter
 from crosslevel.core.progress import track
 from crosslevel.core.seeds import stream
@@ -23,7 +24,6 @@ from crosslevel.tasks.reading import read_trials
 
 _METHOD = Parameter("method", "map", choices=("map", "ml"))
 _STARTS = Parameter("starts", 5, 1, 200)
-_JOBS = Parameter("jobs", 1, 1, 512)
 
 
 @dataclass(frozen=True)
@@ -60,15 +60,6 @@ class Search:
                 "start. Check the fixed values and, in your own model, divisions and logarithms."
             )
         return solution
-
-
-def count_threads(jobs: int | None) -> int:
-    """Return the number of threads for `jobs`, where None and -1 mean one for each core."""
-    if jobs is not None and jobs != -1:
-        return _JOBS.check(jobs)
-    import joblib
-
-    return joblib.cpu_count()
 
 
 def fit(
@@ -125,7 +116,7 @@ def fit(
     task = get_task(task)
     models = get_models(models, task)
     options = Options.of(models, fixed, shared, split, pooled)
-    search, threads = Search.of(method, starts, seed, pooled), count_threads(jobs)
+    search, threads = Search.of(method, starts, seed, pooled), count_jobs(jobs)
     reading = read_trials(data, task, columns, recode, keep)
     designs = [Design(model, options, reading.trials) for model in models]
     settings = {"command": "fit", **reading.settings, "models": [model.name for model in models]}

@@ -12,10 +12,11 @@ import pandas as pd
 
 from crosslevel.abstractions import summaries
 from crosslevel.abstractions.design import Design, Options, check_names, get_models, label, simulated_design
-from crosslevel.abstractions.fitting import Search, count_threads
+from crosslevel.abstractions.fitting import Search
 from crosslevel.abstractions.simulation import SUBJECTS, assign, run
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
+from crosslevel.core.jobs import count_jobs
 from crosslevel.core.parameters import Parameter
 from crosslevel.core.progress import track
 from crosslevel.core.seeds import stream
@@ -111,7 +112,7 @@ def recover(
     models = get_models(models, task)
     options = Options.of(models, fixed, shared, split, pooled)
     designs = [simulated_design(model, options, task) for model in models]
-    search, threads = Search.of(method, starts, seed, pooled), count_threads(jobs)
+    search, threads = Search.of(method, starts, seed, pooled), count_jobs(jobs)
     grouped = any(design.n_shared for design in designs)
     if groups is not None and not grouped:
         raise InputError("groups needs pooled or shared parameters. Otherwise give only subjects.")

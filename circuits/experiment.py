@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -61,7 +62,7 @@ class Experiment:
     settings: Mapping[str, Any]
     manipulations: tuple[Manipulation, ...]
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of everything but the seed and engine that decides a subject's trials."""
         return fingerprint(self.circuit, self.task, sorted(self.settings.items()))

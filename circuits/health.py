@@ -26,7 +26,7 @@ def rates(subject: Subject) -> pd.DataFrame:
 def problems(subject: Subject) -> list[str]:
     """Return a sentence for each sign that the network was silent or ran away; none if it was healthy."""
     rig, found = subject.rig, []
-    spared = {m.target for m in subject.manipulations if m.action == "lesion" and m.value > 0}
+    lesioned = {m.target for m in subject.manipulations if m.action == "lesion" and m.value > 0}
     for name, cells in subject.slices.items():
         population = rig.circuit.populations[name]
         by_epoch = {epoch: spikes[cells] / subject.seconds[epoch] for epoch, spikes in subject.spikes.items()}
@@ -38,7 +38,7 @@ def problems(subject: Subject) -> list[str]:
             found.append(
                 f"Runaway: {name} fired above its ceiling of {population.ceiling:g} Hz during {epoch}."
             )
-        if name not in spared and population.rest and population.rest[0] > 0:
+        if name not in lesioned and population.rest and population.rest[0] > 0:
             silent = [phase for phase, spikes in subject.by_phase.items() if not spikes[cells].any()]
             found += [f"Silent: {name} never fired{_during(phase)}." for phase in silent]
     for phase, times in subject.response_times.items():

@@ -25,7 +25,6 @@ from crosslevel.core.folders import write_file
 from crosslevel.core.progress import track
 
 MAX_RUNS = 100_000
-MAX_JOBS = 512
 RECORDED = ("spikes", "epochs", "dopamine", "weights")
 
 
@@ -55,15 +54,6 @@ def check_size(cells: int, subjects: int) -> None:
             f"{cells} groups of {subjects:,} subjects make {cells * subjects:,} simulations, and the limit "
             f"is {MAX_RUNS:,}. Use at most {MAX_RUNS // cells:,} subjects, or fewer groups."
         )
-
-
-def count_workers(jobs: int | None) -> int:
-    """Return the number of worker processes for `jobs`, where None and -1 mean one for each core."""
-    if jobs is None or jobs == -1:
-        return joblib.cpu_count()
-    if not 1 <= jobs <= MAX_JOBS:
-        raise InputError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}. Leave it out to use every core.")
-    return jobs
 
 
 def run_cells(

@@ -11,9 +11,10 @@ from pydantic import Field
 from crosslevel import abstractions, circuits
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
+from crosslevel.core.jobs import count_jobs
 from crosslevel.linking import behaviour, groups
 from crosslevel.linking.results import SimulationResult
-from crosslevel.linking.runner import Cell, check_size, count_workers, run_cells
+from crosslevel.linking.runner import Cell, check_size, run_cells
 from crosslevel.linking.schema import Section, place
 from crosslevel.linking.study import MAX_CONDITIONS, MAX_RECORDED, MAX_SUBJECTS, Names
 from crosslevel.tasks import Task, get_task
@@ -97,7 +98,7 @@ def simulate(
                 "record": 10 if record is None else record,
             }
         )
-    workers, task = count_workers(jobs), get_task(task)
+    workers, task = count_jobs(jobs), get_task(task)
     doer: Any = circuits.get_circuit(circuit) if model is None else abstractions.get_model(model)
     declared = (*doer.parameters, *getattr(doer, "constants", ()))
     own, (of_task,) = groups.route(settings or {}, [task], declared, circuit=model is None)

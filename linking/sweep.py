@@ -8,12 +8,13 @@ import pandas as pd
 
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
+from crosslevel.core.jobs import count_jobs
 from crosslevel.core.progress import step
 from crosslevel.linking import analysis, behaviour, groups
 from crosslevel.linking.estimator import COLUMNS
 from crosslevel.linking.plan import Plan, make_plan
 from crosslevel.linking.results import LinkResult
-from crosslevel.linking.runner import count_workers, run_cells
+from crosslevel.linking.runner import run_cells
 from crosslevel.linking.schema import place
 from crosslevel.linking.study import Study, load_study
 from crosslevel.linking.verdicts import select
@@ -76,7 +77,7 @@ def link(
     where = str(study) if isinstance(study, str | os.PathLike) else "Study"
     humans = None if people is None else [{"file": str(people)} | reading]
     study = load_study(study, subjects=subjects, seed=seed, engine=engine, record=record, people=humans)
-    workers = count_workers(jobs)
+    workers = count_jobs(jobs)
     with place(where):
         plan = make_plan(study, settings or {})
         yardstick = Yardstick(study.people, plan.estimators)
