@@ -6,14 +6,17 @@ from crosslevel.core.names import lazily
 from crosslevel.tasks.base import TASKS, Task, get_task
 from crosslevel.tasks.choice import ChoiceTask
 from crosslevel.tasks.columns import Column
-from crosslevel.tasks.protocol import NONE, Agent, Display, Epoch, Response
+from crosslevel.tasks.protocol import EVIDENCE, NONE, REVERSE, STOP, Agent, Display, Epoch, Response
 
 if TYPE_CHECKING:
     from crosslevel.tasks.reading import Reading, read_trials
     from crosslevel.tasks.scoring import ScoreResult, score
 
 __all__ = [
+    "EVIDENCE",
     "NONE",
+    "REVERSE",
+    "STOP",
     "TASKS",
     "Agent",
     "ChoiceTask",

@@ -9,6 +9,13 @@ import numpy as np
 NONE = -1
 """No option on a channel, or no response."""
 
+EVIDENCE = "evidence"
+"""The feature, one wide for each channel, that gives the sensory evidence for its response."""
+STOP = "stop"
+"""The feature that tells the subject to withhold the response."""
+REVERSE = "reverse"
+"""The feature that tells the subject to respond away from the evidence."""
+
 
 @dataclass(frozen=True)
 class Display:
@@ -48,6 +55,9 @@ class Epoch:
         The outcome delivered now. 0 is a shown lack of reward; NaN or None is no feedback.
     active : ndarray of bool, shape (subjects,), optional
         Who takes part; by default everyone. The others skip the epoch.
+    row : mapping of str to ndarray, shape (subjects,)
+        The trial's columns that are settled before the response, such as ``coherence``. Abstract models
+        read them. A circuit never does.
     """
 
     name: str
@@ -58,6 +68,7 @@ class Epoch:
     respond: bool = False
     reward: np.ndarray | None = None
     active: np.ndarray | None = None
+    row: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
