@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from crosslevel.core.errors import InputError
@@ -16,8 +16,9 @@ class Parameter:
     Attributes
     ----------
     name : str
-    default : float, int or str
-        Its type is the parameter's type: write ``1.0`` for a real number and ``1`` for a count.
+    default : float, int, str or tuple
+        Its type is the parameter's type: write ``1.0`` for a real number and ``1`` for a count. A tuple
+        takes one number or several, as a list or as text with commas between them.
     low, high : float
         The valid range, ends included, in `unit`.
     unit : str
@@ -44,6 +45,10 @@ class Parameter:
             if str(value) not in self.choices:
                 raise unknown(f"value of {self.name}", str(value), self.choices)
             return str(value)
+        if isinstance(self.default, tuple):
+            parts = value.strip("[]() ").split(",") if isinstance(value, str) else value
+            listed = list(parts) if isinstance(parts, Iterable) else [parts]
+            return tuple(map(replace(self, default=self.default[-1]).check, listed or [value]))
         try:
             number = float(value)
         except (TypeError, ValueError):

@@ -108,7 +108,7 @@ def _parameters(parameters: Iterable[Parameter]) -> list[dict[str, str]]:
     return [
         {
             "Name": p.name,
-            "Default": p.default if isinstance(p.default, str) else f"{p.default:.4g}",
+            "Default": p.default if isinstance(p.default, str) else _numbers(p.default),
             "Range": ", ".join(p.choices)
             or ("any" if p.high == -p.low == math.inf else f"{p.low:g} to {p.high:g}"),
             "Unit": p.unit,
@@ -116,3 +116,7 @@ def _parameters(parameters: Iterable[Parameter]) -> list[dict[str, str]]:
         }
         for p in parameters
     ]
+
+
+def _numbers(default: float | tuple[float, ...]) -> str:
+    return ",".join(f"{value:.4g}" for value in (default if isinstance(default, tuple) else [default]))

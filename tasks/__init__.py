@@ -7,6 +7,8 @@ from crosslevel.tasks.base import TASKS, Task, get_task
 from crosslevel.tasks.choice import ChoiceTask
 from crosslevel.tasks.columns import Column
 from crosslevel.tasks.protocol import EVIDENCE, NONE, REVERSE, STOP, Agent, Display, Epoch, Response
+from crosslevel.tasks.speeded import SpeededTask
+from crosslevel.tasks.timed import TimedTask
 
 if TYPE_CHECKING:
     from crosslevel.tasks.reading import Reading, read_trials
@@ -26,7 +28,9 @@ __all__ = [
     "Reading",
     "Response",
     "ScoreResult",
+    "SpeededTask",
     "Task",
+    "TimedTask",
     "get_task",
     "read_trials",
     "score",

@@ -10,9 +10,10 @@ import numpy as np
 from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.base import Row, histories
-from crosslevel.tasks.choice import REWARD, RT, TIMING, ChoiceTask
+from crosslevel.tasks.choice import REWARD, TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, one_of, refuse
 from crosslevel.tasks.protocol import Agent, Display
+from crosslevel.tasks.timed import DEADLINE, RT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,6 +57,7 @@ class Bandit(ChoiceTask):
         Column("choice", "the arm chosen, numbered from 1", _arm, required=True),
         REWARD,
         RT,
+        DEADLINE,
     )
 
     def __init__(self, **settings: Any) -> None:
@@ -92,7 +94,10 @@ class Bandit(ChoiceTask):
         best, payoffs = zip(*(self._schedule(len(phases), rng) for rng in rngs), strict=True)
         shown = np.tile(np.arange(len(self.options)), (len(rngs), 1))
         for phase, arm, payoff in zip(phases, np.stack(best, axis=1), np.stack(payoffs, axis=1), strict=True):
-            yield {"phase": phase, "best": arm} | self.choose(agent, phase, shown, payoff)
+            yield {"phase": phase, "best": arm} | self.choose(agent, phase, shown, payoff, row={"upper": arm})
+
+    def upper_channel(self, trials: pd.DataFrame) -> np.ndarray:
+        return self.numbers(trials["best"]).clip(0)
 
     def _schedule(self, length: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         values, arms = self.settings, len(self.options)
@@ -136,7 +141,7 @@ class Bandit(ChoiceTask):
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
         lengths = histories(trials, "phase").size().groupby("phase").max().clip(upper=MOST_TRIALS)
         found = {"trials" if phase == "main" else phase: int(length) for phase, length in lengths.items()}
-        return found | {"arms": int(self._highest(trials).max())}
+        return {**super().implied(trials), **found, "arms": int(self._highest(trials).max())}
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         arms, highest = len(self.options), self._highest(trials)

@@ -22,6 +22,12 @@ TASKS = {
     "probabilistic-selection": "crosslevel.tasks.probabilistic_selection:ProbabilisticSelection",
     "bandit": "crosslevel.tasks.bandit:Bandit",
     "conditioning": "crosslevel.tasks.conditioning:Conditioning",
+    "reward-conflict": "crosslevel.tasks.reward_conflict:RewardConflict",
+    "random-dots": "crosslevel.tasks.random_dots:RandomDots",
+    "two-choice": "crosslevel.tasks.two_choice:TwoChoice",
+    "go-nogo": "crosslevel.tasks.go_nogo:GoNoGo",
+    "stop-signal": "crosslevel.tasks.stop_signal:StopSignal",
+    "antisaccade": "crosslevel.tasks.antisaccade:Antisaccade",
 }
 
 WHO = ["subject", "condition"]

@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.base import Row, Task
-from crosslevel.tasks.columns import Column, binary, number
+from crosslevel.tasks.base import Row
+from crosslevel.tasks.columns import Column, binary
 from crosslevel.tasks.protocol import NONE, Agent, Epoch
+from crosslevel.tasks.timed import TimedTask, deadline
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TIMING = (
     Parameter("interval", 0.3, 0.01, 10, "s", "blank time before each choice"),
-    Parameter("deadline", 3.0, 0.1, 30, "s", "time allowed for a response"),
+    deadline(3.0),
     Parameter("wait", 0.15, 0.01, 10, "s", "time from the response to the outcome"),
     Parameter("outcome", 0.2, 0.01, 10, "s", "duration of the outcome"),
 )
 REWARD = Column("reward", "1 (rewarded) or 0", binary, required=True)
-RT = Column("rt", "a response time in seconds", number, aliases=("rts", "responsetime", "reactiontime"))
 
 
-class ChoiceTask(Task):
+class ChoiceTask(TimedTask):
     """A task that the value-learning models can do. Its parameters include `TIMING`."""
 
     epochs = ("interval", "choice", "wait", "outcome")
@@ -36,8 +36,9 @@ class ChoiceTask(Task):
         shown: np.ndarray,
         payoffs: np.ndarray | None = None,
         active: np.ndarray | None = None,
+        row: Row | None = None,
     ) -> Row:
-        """Present one trial, and return its ``choice``, ``reward`` and ``rt``.
+        """Present one trial, and return its ``choice``, ``reward``, ``rt`` and ``deadline``.
 
         Parameters
         ----------
@@ -49,11 +50,15 @@ class ChoiceTask(Task):
             What each channel would pay. Without it there is no feedback.
         active : ndarray of bool, shape (subjects,), optional
             Who does the trial.
+        row : dict, optional
+            The trial's other settled columns, for `Epoch.row`. ``upper`` is by default the first channel.
         """
         times = self.settings
         agent.present(Epoch("interval", times["interval"], phase, active=active))
+        settled = {"phase": phase, "upper": 0, **(row or {})}
+        settled = {name: np.full(len(shown), value) for name, value in settled.items()}
         response = agent.present(
-            Epoch("choice", times["deadline"], phase, shown, respond=True, active=active)
+            Epoch("choice", self.longest("choice"), phase, shown, respond=True, active=active, row=settled)
         )
         answered = response.channel != NONE
         if active is not None:
@@ -63,10 +68,17 @@ class ChoiceTask(Task):
         if payoffs is not None and answered.any():
             agent.present(Epoch("wait", times["wait"], phase, shown, active=answered))
             agent.present(Epoch("outcome", times["outcome"], phase, shown, reward=reward, active=answered))
-        return {"choice": np.where(answered, shown[picked], NONE), "reward": reward, "rt": response.rt}
+        choice = np.where(answered, shown[picked], NONE)
+        return {"choice": choice, "reward": reward, "rt": response.rt, "deadline": times["deadline"]}
 
-    def longest(self, epoch: str) -> float:
-        return super().longest("deadline" if epoch == "choice" else epoch)
+    def upper_channel(self, trials: pd.DataFrame) -> np.ndarray:
+        """Return the channel of each trial's better option, or the first where that is not known."""
+        return np.zeros(len(trials), int)
+
+    def upper(self, trials: pd.DataFrame) -> np.ndarray:
+        choice = self.numbers(trials["choice"])
+        better = self.shown(trials)[np.arange(len(trials)), self.upper_channel(trials)]
+        return np.where(choice == NONE, np.nan, choice == better)
 
     def shown(self, trials: pd.DataFrame) -> np.ndarray:
         """Return the option on each channel, shape (trials, channels). By default each has only one."""

@@ -35,7 +35,7 @@ def test_a_pickled_task_gives_a_subject_the_same_trials_alone_as_in_a_batch(name
         batch[batch["subject"] == 2].reset_index(drop=True), alone.assign(subject=2)
     )
     assert {epoch.name for epoch in epochs} == set(task.epochs)
-    assert {epoch.phase for epoch in epochs} == set(task.phases)
+    assert {epoch.phase for epoch in epochs} == set(task.phases or [""])
 
 
 def test_selection_pays_by_its_schedule_and_tests_every_pair_on_both_sides(play):

@@ -1,0 +1,98 @@
+"""Choices between learned winners and losers, under high and low conflict (Frank 2007; Cavanagh 2011)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crosslevel.core.errors import InputError
+from crosslevel.core.parameters import Parameter
+from crosslevel.tasks.base import Row
+from crosslevel.tasks.choice import TIMING
+from crosslevel.tasks.paired import PAIRS, PERCENT, PairedTask, arranged, payoffs
+from crosslevel.tasks.protocol import Agent, Display
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_TRIALS = 10_000
+TYPES = ("win-win", "win-lose", "lose-lose")  # by the number of losers shown
+
+
+def _drawn(pairs: Sequence[tuple[int, int]], count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return `count` showings, shared among `pairs` and the two sides as evenly as they can be."""
+    rounds = [arranged(pairs, 2, rng) for _ in range(count // (2 * len(pairs)) + 1)]
+    return np.concatenate(rounds)[:count]
+
+
+class RewardConflict(PairedTask):
+    """Train on winner-loser pairs, then test win-win, lose-lose and new win-lose pairs without feedback."""
+
+    name = "reward-conflict"
+    summary = "Choose between two learned winners, two losers or one of each: slowing under conflict"
+    parameters = (
+        Parameter(
+            "probabilities",
+            (0.9, 0.75),
+            0.5,
+            1,
+            description="reward probabilities of the 2 or 3 winners, falling; each loser has the rest",
+        ),
+        Parameter("train_trials", 240, 0, MOST_TRIALS, "", "training trials, shared among the pairs"),
+        Parameter("test_trials", 180, 3, MOST_TRIALS, "", "test trials, shared among the three types"),
+        *TIMING,
+    )
+    contrasts: Mapping[str, tuple[str, str]] = {
+        "win_win_slowing": ("rt_win_win", "rt_win_lose"),
+        "lose_lose_slowing": ("rt_lose_lose", "rt_win_lose"),
+        "conflict_slowing": ("rt_high_conflict", "rt_win_lose"),
+    }
+    headline = ("train_accuracy", "test_accuracy", "conflict_slowing", "win_win_slowing", "lose_lose_slowing")
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        chances = self.settings["probabilities"]
+        if len(chances) not in (2, 3) or any(a <= b for a, b in pairwise([*chances, 0.5])):
+            raise InputError("probabilities needs 2 or 3 falling values above 0.5, such as 0.8,0.7,0.6.")
+        self.options = tuple(PERCENT)[: 2 * len(chances)]
+        self.display = Display(channels=(tuple(range(len(self.options))),) * 2)
+        self.phases = ("train", "test") if self.settings["train_trials"] else ("test",)
+
+    def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
+        values, everyone = self.settings, np.ones(len(rngs), bool)
+        chances = np.ravel([(chance, 1 - chance) for chance in values["probabilities"]])
+        trained = [(winner, winner + 1) for winner in range(0, len(chances), 2)]
+        shown = np.stack([_drawn(trained, values["train_trials"], rng) for rng in rngs], axis=1)
+        for options, pays in zip(shown, payoffs(shown, chances, rngs), strict=True):
+            yield self.trial(agent, "train", 1, options, pays, everyone)
+        new = [pair for pair in combinations(range(len(chances)), 2) if pair not in trained]
+        types = [[pair for pair in new if pair[0] % 2 + pair[1] % 2 == losers] for losers in range(3)]
+        counts = [len(part) for part in np.array_split(range(values["test_trials"]), 3)]
+        tests = [
+            rng.permutation(np.concatenate([_drawn(*kind, rng) for kind in zip(types, counts, strict=True)]))
+            for rng in rngs
+        ]
+        for options in np.stack(tests, axis=1):
+            yield self.trial(agent, "test", 1, options, None, everyone)
+
+    def kinds(self, shown: np.ndarray) -> Row:
+        losers = (shown % 2).sum(axis=1)
+        return {"pair_type": np.array(TYPES)[losers], "conflict": np.where(losers == 1, "low", "high")}
+
+    def measures(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        trials = self.ranked(trials)
+        test, correct, rt = trials["phase"] == "test", trials["correct"], trials["rt"]
+        types = {kind.replace("-", "_"): test & (trials["pair_type"] == kind) for kind in TYPES}
+        return {
+            "train_accuracy": correct.where(~test),
+            **{f"train_{pair.lower()}": correct.where(~test & (trials["pair"] == pair)) for pair in PAIRS},
+            "test_accuracy": correct.where(test),
+            **{f"accuracy_{kind}": correct.where(rows) for kind, rows in types.items()},
+            "mean_rt": rt,
+            **{f"rt_{kind}": rt.where(rows) for kind, rows in types.items()},
+            "rt_high_conflict": rt.where(test & (trials["conflict"] == "high")),
+            "omissions": correct.isna(),
+        }

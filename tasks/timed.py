@@ -1,0 +1,47 @@
+"""What tasks share in which a response is asked for before a deadline."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crosslevel.core.parameters import Parameter
+from crosslevel.tasks.base import Task
+from crosslevel.tasks.columns import Column, number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PATIENCE = 30.0
+"""Seconds after which a simulated trial ends even if the task has no deadline."""
+
+RT = Column("rt", "a response time in seconds", number, aliases=("rts", "responsetime", "reactiontime"))
+DEADLINE = Column("deadline", "the time allowed, in seconds", number)
+
+
+def deadline(default: float) -> Parameter:
+    """Declare ``deadline``, in seconds."""
+    return Parameter("deadline", default, 0, PATIENCE, "s", "time allowed for a response; 0 for no limit")
+
+
+class TimedTask(Task):
+    """A task whose responses have a time. Its parameters include `deadline`."""
+
+    @property
+    def deadline(self) -> float:
+        """Seconds allowed for a response; infinite if there is no limit, or a file states none."""
+        return self.settings["deadline"] or math.inf
+
+    def longest(self, epoch: str) -> float:
+        return min(self.deadline, PATIENCE) if epoch == "choice" else super().longest(epoch)
+
+    def upper(self, trials: pd.DataFrame) -> np.ndarray:
+        """Return each trial's bound in a diffusion model: 1 upper, 0 lower, NaN without a response."""
+        raise NotImplementedError
+
+    def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
+        stated = trials["deadline"].unique() if "deadline" in trials else []
+        return {"deadline": float(stated[0]) if len(stated) == 1 and 0 < stated[0] <= PATIENCE else 0.0}
