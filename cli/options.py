@@ -1,5 +1,6 @@
 """The options that several commands share, and the parsing of their ``KEY=VALUE`` forms."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,7 +34,12 @@ Conditions = Annotated[
 
 Columns = Annotated[Many, _repeated("--column", "ROLE=HEADER", "The column that plays a role.", READING)]
 Recode = Annotated[Many, _repeated("--recode", "ROLE:FROM=TO", "Translate a code of a role.", READING)]
-Keep = Annotated[Many, _repeated("--keep", "HEADER=VALUE", "Read only the rows with this value.", READING)]
+Keep = Annotated[
+    Many,
+    _repeated(
+        "--keep", "HEADER=VALUE", 'Read only these rows. Also !=, and ranges such as "rt>0.1".', READING
+    ),
+]
 
 Method = Annotated[str, Option(metavar="map|ml", help="With priors, or without.", rich_help_panel=FITTING)]
 Fix = Annotated[Many, _repeated("--fix", "PARAMETER=VALUE", "Hold a parameter at a value.", FITTING)]
@@ -79,8 +85,10 @@ def reading(columns: Many, recode: Many, keep: Many) -> dict[str, Any]:
             raise InputError(f"--recode takes ROLE:FROM=TO, such as correct:2=0, not '{key}={value}'.")
         codes.setdefault(role, {})[code] = value
     kept: dict[str, list[str]] = {}
-    for header, value in (_split("--keep", text, "HEADER=VALUE") for text in keep or ()):
-        kept.setdefault(header, []).append(value)
+    for text in keep or ():
+        if not (parts := re.fullmatch(r"(?s)\s*(\S.*?)\s*(?:([<>]=?|!=)|=)(.*)", text)):
+            raise InputError(f'--keep takes HEADER=VALUE, or a range in quotes as in "rt>0.1", not {text!r}.')
+        kept.setdefault(parts[1] + (parts[2] or ""), []).append(parts[3].strip())
     return {"columns": pairs("--column", columns, "ROLE=HEADER"), "recode": codes, "keep": kept}
 
 

@@ -18,7 +18,8 @@ FORMAT = 1
 _TABLES = (
     "trials scores curves design rates problems parameters fits comparison recovery recovery_summary "
     "confusion links score_links score_means contrasts dissociations gates estimates predictions "
-    "predicted_curves expectations people latents"
+    "predicted_curves expectations people latents activity overlay matches accounts account_parameters "
+    "differences group"
 )
 OUTPUTS = (*(f"{name}.csv" for name in _TABLES.split()), "report.html", "subjects", "recording")
 """Every name that a command may write beside ``run.json``. Nothing else in a folder is ever touched."""

@@ -89,7 +89,8 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
     scores = {}
     for entry, (label, task) in zip(study.tasks, tasks.items(), strict=True):
         with place(f"scores of {label}"):
-            possible = [*task.measures(_rehearse(task)), *task.contrasts]
+            rows = _rehearse(task)
+            possible = [*task.measures(rows), *task.statistics(rows), *task.contrasts]
             scores[label] = [pick("score", name, possible) for name in entry.scores] or possible
     estimators = []
     for index, model in enumerate(study.models, 1):
@@ -179,8 +180,9 @@ class _Guesser:
 
     def present(self, epoch: Epoch) -> Response:
         channel, rt = np.full(self.n_subjects, NONE), np.full(self.n_subjects, np.nan)
-        if epoch.respond and epoch.options is not None:
-            channel = np.argmax(self.rng.random(epoch.options.shape) + (epoch.options != NONE), axis=1)
+        if epoch.respond:
+            shown = np.ones((self.n_subjects, 2)) if epoch.options is None else epoch.options != NONE
+            channel = np.argmax(self.rng.random(shown.shape) + shown, axis=1)
             rt = self.rng.random(self.n_subjects) * epoch.duration
         return Response(channel, rt, {"dopamine": self.rng.random(self.n_subjects)})
 

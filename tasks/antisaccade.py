@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,11 +12,27 @@ from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.base import Row
 from crosslevel.tasks.protocol import EVIDENCE, REVERSE, Agent
-from crosslevel.tasks.speeded import INTERVAL, MOST_TRIALS, SpeededTask, display, evidence, schedule
-from crosslevel.tasks.timed import deadline
+from crosslevel.tasks.speeded import (
+    CHOICE,
+    CORRECT,
+    DIRECTION,
+    INTERVAL,
+    MOST_TRIALS,
+    TIMES,
+    SidedTask,
+    display,
+    evidence,
+    most,
+    schedule,
+    trial_type,
+)
+from crosslevel.tasks.timed import classify, deadline
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class Antisaccade(SpeededTask):
+class Antisaccade(SidedTask):
     """Look towards the target on pro trials and away on anti trials, which lie between two pro blocks."""
 
     name = "antisaccade"
@@ -28,6 +45,18 @@ class Antisaccade(SpeededTask):
     )
     display = display(REVERSE)
     option_columns = ("target", "choice")
+    columns = (
+        trial_type({"pro": ("prosaccade",), "anti": ("antisaccade",)}),
+        replace(DIRECTION, name="target"),
+        CHOICE,
+        CORRECT,
+        *TIMES,
+    )
+    contrasts: Mapping[str, tuple[str, str]] = {
+        "error_less_correct": ("anti_error_rt", "anti_rt"),
+        "anti_less_pro": ("anti_rt", "pro_rt"),
+    }
+    headline = ("anti_errors", "anti_rt", "anti_less_pro", "error_less_correct")
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -42,3 +71,26 @@ class Antisaccade(SpeededTask):
                 right = 1 - target if kind == "anti" else target
                 response = self.ask(agent, {EVIDENCE: evidence(target, 1.0)}, row | {"upper": right}, cues)
                 yield row | {"target": target} | self.outcome(response, right)
+
+    def away(self, trials: pd.DataFrame) -> np.ndarray:
+        return (trials["trial_type"] == "anti").to_numpy()
+
+    def classes(self, trials: pd.DataFrame) -> pd.Series:
+        anti, correct = self.away(trials), trials["correct"] == 1
+        return classify(trials, {"pro": ~anti & correct, "anti": anti & correct, "anti error": anti})
+
+    def measures(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        anti, errors, classes = self.away(trials), 1 - trials["correct"], self.classes(trials)
+        return {
+            "pro_errors": errors.where(~anti),
+            "anti_errors": errors.where(anti),
+            **{f"{c.replace(' ', '_')}_rt": trials["rt"].where(classes == c) for c in classes.cat.categories},
+            "omissions": errors.isna(),
+        }
+
+    def statistics(self, trials: pd.DataFrame) -> Mapping[str, float]:
+        return {}
+
+    def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
+        anti = self.away(trials)
+        return {**super().implied(trials), "pro": most(trials[~anti]), "anti": most(trials[anti])}

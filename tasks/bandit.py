@@ -13,7 +13,7 @@ from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import REWARD, TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, one_of, refuse
 from crosslevel.tasks.protocol import Agent, Display
-from crosslevel.tasks.timed import DEADLINE, RT
+from crosslevel.tasks.timed import DEADLINE, RT, classify
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,6 +107,10 @@ class Bandit(ChoiceTask):
         best = (rng.integers(arms) + rng.integers(1, arms, size=stretch[-1] + 1).cumsum())[stretch] % arms
         chance = np.where(best[:, None] == np.arange(arms), values["p_best"], values["p_other"])
         return best, rng.random(chance.shape) < chance
+
+    def classes(self, trials: pd.DataFrame) -> pd.Series:
+        known, upper = trials["best"].notna(), self.upper(trials)
+        return classify(trials, {"best arm": known & (upper == 1), "other arms": known, "any arm": ~known})
 
     def measures(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
         answered, rt = trials["choice"].notna(), trials["rt"]

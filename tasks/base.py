@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from crosslevel.core.errors import InputError
-from crosslevel.core.names import load
+from crosslevel.core.names import load, unknown
 from crosslevel.core.parameters import Parameter, resolve
 from crosslevel.tasks.columns import Column
 from crosslevel.tasks.protocol import NONE, Agent, Display
@@ -63,10 +63,18 @@ class Task:
         Whether a trial depends on earlier ones, so that conditions cannot be interleaved.
     contrasts : mapping of str to (str, str)
         Scores that are one score minus another.
+    validity : mapping of str to str
+        For scores that can be undefined, what each needs, in words.
     headline : tuple of str
         The scores that a report shows.
     curve_labels : (str, str)
-        The axis labels of the learning curves.
+        The axis labels of `curves`.
+    curve_title : str
+        What they are.
+    charts : tuple of str
+        Its other standard figures, which `plot` draws by name.
+    signed : str
+        The 1/0 role that the sign of a response time may stand for in a file.
     """
 
     name: str = ""
@@ -81,8 +89,12 @@ class Task:
     counters: tuple[str, ...] = ("phase", "block")
     learning: bool = True
     contrasts: Mapping[str, tuple[str, str]] = {}
+    validity: Mapping[str, str] = {}
     headline: tuple[str, ...] = ()
     curve_labels: tuple[str, str] = ("Trial", "Value")
+    curve_title: str = "Learning curves"
+    charts: tuple[str, ...] = ()
+    signed: str = ""
 
     def __init__(self, **settings: Any) -> None:
         self.name = self.name or type(self).__name__
@@ -112,6 +124,10 @@ class Task:
         """Return, for each score, the values to average over a subject's trials; NaN where none applies."""
         return {}
 
+    def statistics(self, trials: pd.DataFrame) -> Mapping[str, float]:
+        """Return the scores that are not means, from one subject's trials; NaN where one is undefined."""
+        return {}
+
     def traces(self, trials: pd.DataFrame) -> Mapping[str, tuple[pd.Series, pd.Series]]:
         """Return, for each learning curve, every trial's bin and value; NaN where none applies."""
         return {}
@@ -129,7 +145,9 @@ class Task:
         implied = self.implied(trials).items()
         return get_task(self, **{k: v for k, v in implied if k not in self.given and v != self.settings[k]})
 
-    def run(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> pd.DataFrame:
+    def run(
+        self, agent: Agent, rngs: Sequence[np.random.Generator], after_trial: Callable[[], None] | None = None
+    ) -> pd.DataFrame:
         """Let `agent` do the task.
 
         Parameters
@@ -137,6 +155,8 @@ class Task:
         agent : Agent
         rngs : sequence of numpy.random.Generator
             One for each subject, so that nobody's schedule depends on the rest of the batch.
+        after_trial : callable, optional
+            Called after each trial that any subject did.
 
         Returns
         -------
@@ -148,8 +168,12 @@ class Task:
         n = agent.n_subjects
         if len(rngs) != n:
             raise InputError(f"{n} subjects need {n} random generators, not {len(rngs)}.")
-        # np.full copies, so a task may go on changing an array that it has yielded.
-        rows = [{name: np.full(n, value) for name, value in row.items()} for row in self.trials(agent, rngs)]
+        rows = []
+        for row in self.trials(agent, rngs):
+            # np.full copies, so a task may go on changing an array that it has yielded.
+            rows.append({name: np.full(n, value) for name, value in row.items()})
+            if after_trial and np.any(row.get("active", True)):
+                after_trial()
 
         def stacked(name: str, absent: Any) -> np.ndarray:
             filler = np.full(n, absent, dtype=object if absent is None else None)
@@ -168,9 +192,14 @@ class Task:
 
     def score(self, trials: pd.DataFrame) -> pd.DataFrame:
         """Return ``subject, condition, score, value``. A score that nobody has is left out."""
-        trials = _named(trials)
+        trials = with_condition(trials)
         measures = self.measures(trials)
         values = trials[WHO].assign(**measures).groupby(WHO, sort=False).mean()
+        if type(self).statistics is not Task.statistics:
+            rows = [self.statistics(own) for _, own in trials.groupby(WHO, sort=False)]
+            values = (
+                values.assign(**{name: [row[name] for row in rows] for name in rows[0]}) if rows else values
+            )
         for name, (first, second) in self.contrasts.items():
             values[name] = values[first] - values[second]
         return values.dropna(axis=1, how="all").reset_index().melt(WHO, var_name="score")
@@ -179,7 +208,7 @@ class Task:
         """Return each subject's learning curves as ``subject, condition, curve, x, value``."""
         import pandas as pd
 
-        trials = _named(trials)
+        trials = with_condition(trials)
         keys = [*WHO, "curve", "x"]
         parts = [
             trials[WHO].assign(curve=name, x=x, value=value).dropna()
@@ -189,14 +218,41 @@ class Task:
             return pd.DataFrame(columns=[*keys, "value"])
         return pd.concat(parts).groupby(keys, sort=False, as_index=False)["value"].mean()
 
-    def plot(self, trials: pd.DataFrame, ax: Axes | None = None) -> Figure:
-        """Draw the mean learning curves of each condition, with standard errors, and return the figure."""
+    def plot(
+        self,
+        trials: pd.DataFrame,
+        ax: Axes | None = None,
+        chart: str | None = None,
+        simulated: pd.DataFrame | None = None,
+    ) -> Figure:
+        """Draw each condition's means, with standard errors, and return the figure.
+
+        Parameters
+        ----------
+        trials : DataFrame
+        ax : Axes, optional
+        chart : str, optional
+            One of `charts`. By default, the `curves`.
+        simulated : DataFrame, optional
+            A model's trials, to lay over them in dashed lines.
+        """
+        from crosslevel.tasks.charts import CHARTS
         from crosslevel.tasks.plots import plot_learning
 
-        return plot_learning(self.curves(trials), self.curve_labels, ax)
+        if chart is None:
+            overlay = None if simulated is None else self.curves(simulated)
+            return plot_learning(self.curves(trials), self.curve_labels, ax, overlay)
+        if chart not in self.charts:
+            raise unknown(f"chart of {self.name}", chart, self.charts)
+        if "rt" not in trials or trials["rt"].isna().all():
+            raise InputError(f"The chart {chart} needs response times, and these trials have none.")
+        return CHARTS[chart].draw(
+            self, with_condition(trials), simulated if simulated is None else with_condition(simulated), ax
+        )
 
 
-def _named(trials: pd.DataFrame) -> pd.DataFrame:
+def with_condition(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return `trials` with a plain index and a ``condition``."""
     trials = trials.reset_index(drop=True)
     return trials if "condition" in trials else trials.assign(condition=UNNAMED)
 

@@ -20,17 +20,43 @@ def one_spelling(labels: pd.Series, notes: list[str]) -> pd.Series:
     return labels.replace(changed) if changed else labels
 
 
-def response_times(trials: pd.DataFrame, notes: list[str]) -> pd.Series:
-    """Return response times in seconds, refusing codes for a miss and times in another unit."""
+def unsigned(trials: pd.DataFrame, role: str, notes: list[str]) -> pd.DataFrame:
+    """Take `role` from the column ``sign``, as 1 where it is positive, and the sign off the times."""
+    table = trials.assign(given=trials.get(role, np.nan))
+    counts = table["sign"].value_counts()
+    if counts.get(-1, 0) > max(2, 2 * counts.drop(-1, errors="ignore").max()):
+        refuse(table, table["sign"] == -1, "-1 is too common to be a time. For a miss, add --recode rt:-1=")
+    upper = (table["sign"] > 0).astype(float).where(table["sign"].abs() > 0)
+    refuse(
+        table,
+        (table["given"] - upper).abs() == 1,
+        f"the time {{sign:g}} disagrees with {role} {{given:g}}. To go by the sign, add --column {role}=",
+    )
+    notes.append(f"Took {role} from the sign of the response time: 0 where it is negative.")
+    times = {name: trials[name].abs() for name in ("rt", "rt_ms") if name in trials}
+    return trials.drop(columns="sign").assign(**times, **{role: upper})
+
+
+def response_times(trials: pd.DataFrame, signable: bool, notes: list[str]) -> pd.Series:
+    """Return response times in seconds, refusing signs, codes for a miss and times in another unit."""
     seconds = pd.Series(np.nan, trials.index)
     for role, unit, other in (("rt_ms", 1000, "rt"), ("rt", 1, "rt_ms")):
         if role not in trials:
             continue
         table = trials[WHO].assign(time=trials[role])
+        if table.loc[table["time"] < 0, "time"].nunique() > 2:
+            remedy = "add --column sign=HEADER" if signable else "remove it, and give choice a column"
+            refuse(
+                table,
+                table["time"] < 0,
+                f"the response time is {{time:g}}. If its sign stands for the response, {remedy}.",
+            )
         refuse(
             table,
             table["time"] <= 0,
-            f"{{time:g}} is not a response time. If it marks a missed trial, add --recode {role}:{{time:g}}=",
+            f"{{time:g}} is not a response time. If it marks a missed trial, add --recode {role}:{{time:g}}="
+            + " (or if its sign stands for the response, --column sign=HEADER)"
+            * bool(signable and not table["time"].isin([0, -1]).any()),
         )
         table["median"] = table.groupby(WHO, sort=False)["time"].transform("median")
         refuse(
@@ -43,6 +69,12 @@ def response_times(trials: pd.DataFrame, notes: list[str]) -> pd.Series:
     if slow := (seconds > TYPICAL_RT[1]).sum():
         notes.append(
             f"{slow:,} response times are over {TYPICAL_RT[1]:g} s. If they are codes, use --recode."
+        )
+    counts = seconds.value_counts().sort_index()
+    if len(counts) > 20 and counts.iloc[-1] >= 5 * counts.iloc[-11:-1].mean():
+        notes.append(
+            f"{counts.iloc[-1]:,} response times are exactly {counts.index[-1]:g} s, the longest. If that "
+            "marks a missed trial, recode it as missing with --recode."
         )
     return seconds
 

@@ -80,6 +80,14 @@ class ChoiceTask(TimedTask):
         better = self.shown(trials)[np.arange(len(trials)), self.upper_channel(trials)]
         return np.where(choice == NONE, np.nan, choice == better)
 
+    def answered(self, trials: pd.DataFrame, upper: np.ndarray, rt: np.ndarray) -> pd.DataFrame:
+        better = self.upper_channel(trials)
+        options = self.shown(trials)[np.arange(len(trials)), np.where(upper == 1, better, 1 - better)]
+        choice = np.array([*self.options, None], dtype=object)[np.where(np.isnan(upper), NONE, options)]
+        reward = trials["reward"].where(trials["choice"] == choice) if "reward" in trials else np.nan
+        marked = {"correct": upper} if "correct" in trials else {}
+        return trials.assign(choice=choice, reward=reward, rt=np.where(np.isnan(upper), np.nan, rt), **marked)
+
     def shown(self, trials: pd.DataFrame) -> np.ndarray:
         """Return the option on each channel, shape (trials, channels). By default each has only one."""
         return np.tile([options[0] for options in self.display.channels], (len(trials), 1))

@@ -10,6 +10,8 @@ import numpy as np
 
 from crosslevel.core.errors import InputError
 
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>"})
+
 
 def number(cell: str) -> float:
     """Read a finite number, with a decimal point or comma."""
@@ -66,6 +68,8 @@ class Column:
         Whether every cell must be filled.
     aliases : tuple of str
         Other headers that can mean nothing else, as from `header_key`.
+    scales : (str, float), optional
+        The role that this one gives in another unit, and how many of its own units make one of those.
     """
 
     name: str
@@ -74,11 +78,19 @@ class Column:
     required: bool = False
     complete: bool = False
     aliases: tuple[str, ...] = ()
+    scales: tuple[str, float] | None = None
 
     @property
     def numeric(self) -> bool:
         """Whether the column holds numbers, even when every cell is empty."""
         return self.parse in (number, milliseconds, binary)
+
+
+def each(column: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply `change` once to each distinct cell of a Series."""
+    codes, cells = column.factorize(use_na_sentinel=False)
+    changed = type(column)([change(cell) for cell in cells], dtype=None if len(cells) else object)
+    return changed.take(codes).set_axis(column.index)
 
 
 def refuse(trials: Any, bad: Any, problem: str) -> None:

@@ -56,6 +56,7 @@ class PairedTask(ChoiceTask):
     option_columns = ("left", "right", "choice")
     counters = ("phase", "block", "pair")
     curve_labels = ("Showings of the pair in training", "Better option chosen")
+    signed = "correct"
     columns: tuple[Column, ...] = (
         Column("phase", "train or test", _phase, complete=True),
         Column("left", "an option, A to F", _option, complete=True),

@@ -26,7 +26,7 @@ def plot_curves(curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, o
         if overlay:
             ax.plot(x, mean, "--", color=colour)
             continue
-        label = f"{condition}: {name}" if by == "condition" else name
+        label = name if by == "curve" else condition if len(markers) == 1 else f"{condition}: {name}"
         ax.plot(x, mean, color=colour, marker=markers[name], markersize=3, label=literal(label))
         ax.fill_between(x, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
     ax.set(xlabel=labels[0], ylabel=labels[1])
@@ -48,6 +48,8 @@ def plot_learning(
         grid = panels(len(parts), size=(3.3, 3.0), sharey=True)[1]
     for part, panel in zip(parts, map(axes, grid), strict=True):
         plot_curves(part, labels, panel)
+        if len(parts) > 1:
+            panel.set_title(literal(part["curve"].iloc[0]), fontsize=9.5, loc="left")
         if simulated is not None:
             covered = part[["condition", "curve", "x"]].drop_duplicates().merge(simulated)
             plot_curves(covered, labels, panel, overlay=True)

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,21 @@ from crosslevel.core.names import unknown
 from crosslevel.core.tables import unescape
 from crosslevel.tasks import checks
 from crosslevel.tasks.base import UNNAMED, Task, get_task
-from crosslevel.tasks.columns import Column, canonical, header_key, milliseconds, number, refuse
+from crosslevel.tasks.columns import (
+    MISSING,
+    Column,
+    binary,
+    canonical,
+    each,
+    header_key,
+    milliseconds,
+    number,
+    refuse,
+)
 from crosslevel.tasks.files import read_cells
+from crosslevel.tasks.filters import parse_filters
 
 MAX_FILES = 10_000
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>"})
 LABELS = ("subject", "condition", "session")
 
 _SUBJECT = ("subj", "subjid", "subjidx", "subjectid", "participant", "participantid", "workerid")
@@ -30,6 +41,8 @@ _COMMON = (
     Column("trial", "a trial number", number, complete=True, aliases=("trialnum", "trialnumber")),
 )
 _RT_MS = Column("rt_ms", "a time in milliseconds, with no thousands separator", milliseconds)
+_SIGN = Column("sign", "a response time that is negative for an error or the lower response", number)
+_TIMES = ("rt", "rt_ms")
 
 
 @dataclass(frozen=True)
@@ -67,8 +80,9 @@ def read_trials(
 
     Parameters
     ----------
-    files : path, list of paths or DataFrame
-        Text tables with a row for each trial, which may be compressed as ``.gz``.
+    files : path, list of paths, DataFrame or Reading
+        Text tables with a row for each trial, which may be compressed as ``.gz``. A `Reading` is returned
+        as it is.
     task : str or Task
     columns : mapping, optional
         The header that plays each role, such as ``{"reward": "feedback"}``. An empty header turns a role off.
@@ -76,13 +90,16 @@ def read_trials(
     recode : mapping, optional
         For each role, codes and what they mean, such as ``{"correct": {2: 0}}``. An empty meaning is missing.
     keep : mapping, optional
-        For each header, the value or list of values whose rows are kept.
+        For each header, the value or list of values whose rows are kept. A header may end in a comparison,
+        as in ``{"rt>": 0.1, "rt<=": 2, "stage!=": "practice"}``.
 
     Raises
     ------
     InputError
         If the trials cannot be read without guessing. It names the line and the option that mends it.
     """
+    if isinstance(files, Reading):
+        return files
     task, notes = get_task(task), list[str]()
     layout = _Layout(task, columns or {}, recode or {}, keep or {})
     paths = [] if isinstance(files, pd.DataFrame) else _paths(files)
@@ -96,16 +113,24 @@ def read_trials(
         raise InputError(f"No rows are left{'. Check --keep: ' + layout.seen if keep else ' to read.'}")
     for name in trials.columns.intersection(LABELS):
         trials[name] = checks.one_spelling(trials[name], notes)
+    for name in trials.columns.difference(list(layout.roles)) if paths else ():
+        trials[name] = _covariate(trials[name])
+    if "sign" in layout.roles and "sign" in trials:
+        trials = checks.unsigned(trials, task.signed, notes)
     if "rt" in layout.roles:
-        trials["rt"] = checks.response_times(trials, notes)
-    trials = checks.check_histories(task.check(trials, notes), task, notes)
-    first = [name for name in (*LABELS, "trial", *layout.roles) if name in trials and name != "rt_ms"]
-    trials = trials[list(dict.fromkeys([*first, *trials.columns.drop("rt_ms", errors="ignore")]))]
-    trials = trials.reset_index(drop=True)
+        trials["rt"] = checks.response_times(trials, "sign" in layout.roles, notes)
+    trials = task.check(trials.drop(columns="rt_ms", errors="ignore"), notes)
     task = task.matching(trials)
+    trials = checks.check_histories(trials, task, notes)
+    first = [name for name in (*LABELS, "trial", *layout.roles) if name in trials]
+    trials = trials[list(dict.fromkeys([*first, *trials]))].reset_index(drop=True)
     digest = hashlib.sha256(pd.util.hash_pandas_object(trials, index=False).to_numpy().tobytes()).hexdigest()
     settings = task.record() | {"files": [path.name for path in paths], "checksum": digest[:16]}
-    settings |= {"columns": layout.columns, "recode": layout.recode, "keep": layout.keep}
+    settings |= {
+        "columns": layout.columns,
+        "recode": layout.recode,
+        "keep": {f.header + f.sign: f.values for f in layout.filters},
+    }
     return Reading(
         trials, task, [checks.describe(trials), *layout.left_out(), *dict.fromkeys(notes)], paths, settings
     )
@@ -122,7 +147,7 @@ def _paths(files: Any) -> list[Path]:
 
 
 def _check_alike(parts: list[pd.DataFrame], paths: list[Path], roles: Mapping[str, Column]) -> None:
-    for name in (name for name in roles if name not in ("rt", "rt_ms")):
+    for name in (name for name in roles if name not in _TIMES):
         has = [name in part for part in parts]
         if any(has) and not all(has):
             raise InputError(
@@ -139,17 +164,17 @@ class _Layout:
         self.roles = {column.name: column for column in (*_COMMON, *task.columns)}
         if "rt" in self.roles:
             self.roles["rt_ms"] = _RT_MS
+        if task.signed:
+            self.roles["sign"] = _SIGN
         self.columns = {self._role(role): str(header or "").strip() for role, header in columns.items()}
         self.recode = {
             self._role(role): {canonical(code): "" if to is None else str(to) for code, to in codes.items()}
             for role, codes in recode.items()
         }
-        self.keep = {
-            header: sorted(map(canonical, values if isinstance(values, list | tuple | set) else [values]))
-            for header, values in keep.items()
-        }
+        self.filters = parse_filters(keep)
         names = [name for role in self.roles.values() for name in (role.name, *role.aliases)]
-        self.expected = set(map(header_key, [*names, *self.columns.values(), *self.keep])) - {""}
+        names += [*self.columns.values(), *(test.header for test in self.filters)]
+        self.expected = set(map(header_key, names)) - {""}
         self.dropped, self.seen = 0, ""
 
     def read(self, cells: pd.DataFrame, path: Path | None, notes: list[str]) -> pd.DataFrame:
@@ -159,22 +184,15 @@ class _Layout:
             pd.MultiIndex.from_product([[f"{source}, {'line' if path else 'row'}"], cells.index])
         )
         headers = self._headers(cells, source)
-        for wanted, values in self.keep.items():
-            column = cells[_find(cells, wanted, source)]
-            codes = _each(column, lambda cell: "" if pd.isna(cell) else canonical(cell))
-            kept = codes.isin(values)
-            if len(kept) and not kept.any():
-                self.seen = f"{wanted} holds {', '.join(map(repr, codes.unique()[:8]))}."
-            self.dropped += int((~kept).sum())
-            cells = cells[kept]
-        parsed = {role: self._parse(cells[header], self.roles[role]) for role, header in headers.items()}
+        cells = self._kept(cells, headers, source)
+        parsed = self._parsed(cells, headers, notes)
         if "subject" not in parsed:
             notes.append(f"No subject column: took {'each file' if path else 'the table'} as one subject.")
         others = cells.loc[:, ~cells.columns.duplicated() & ~cells.columns.isin(headers.values())]
         # A column that is named like a role, but does not play it, stays under another name.
         others = others.rename(columns={h: f"file_{h.lower()}" for h in others if h.lower() in self.roles})
         if path:
-            others = others.apply(lambda column: _each(column, lambda cell: unescape(cell.strip()) or None))
+            others = others.apply(lambda column: each(column, lambda cell: unescape(cell.strip()) or None))
             others = others.rename(
                 columns={h: header_key(h) for h in others if header_key(h) in self.task.counters}
             )
@@ -185,6 +203,35 @@ class _Layout:
         """Return a note on the rows that were not kept, if there are any."""
         return [f"Rows left out by --keep: {self.dropped:,}."] if self.dropped else []
 
+    def _blank(self, role: str) -> list[str]:
+        """Return the codes of a role that the user has declared to be missing."""
+        return [code for code, to in self.recode.get(role, {}).items() if to.strip().casefold() in MISSING]
+
+    def _kept(self, cells: pd.DataFrame, headers: Mapping[str, str], source: str) -> pd.DataFrame:
+        for test in self.filters:
+            column = cells[header := _find(cells, test.header, source)]
+            kept = test.passes(column, [c for r in headers if headers[r] == header for c in self._blank(r)])
+            if len(kept) and not kept.any():
+                self.seen = f"{header} holds {', '.join(repr(canonical(c)) for c in column.unique()[:8])}."
+            self.dropped += int((~kept).sum())
+            cells = cells[kept.to_numpy(bool)]
+        return cells
+
+    def _parsed(self, cells: pd.DataFrame, headers: Mapping[str, str], notes: list[str]) -> dict[str, Any]:
+        """Return each role's values. A time that is recoded as missing marks a trial without a response."""
+        missed = np.zeros(len(cells), bool)
+        for role in (role for role in _TIMES if role in headers and self._blank(role)):
+            missed |= each(cells[headers[role]], canonical).isin(self._blank(role)).to_numpy()
+        if missed.any():
+            notes.append("Took the trials whose response time is recoded as missing to have no response.")
+        parsed = {}
+        for name, header in headers.items():
+            role, column = self.roles[name], cells[header]
+            blanked = missed.any() and name in ("choice", "correct", "reward", "sign")
+            values = self._parse(column.astype(object).mask(missed) if blanked else column, role)
+            parsed |= {role.scales[0]: (values / role.scales[1]).round(12)} if role.scales else {name: values}
+        return parsed
+
     def _role(self, name: str) -> str:
         if (role := name.strip().lower()) not in self.roles:
             raise unknown(f"role in {self.task.name}:", name, self.roles)
@@ -192,8 +239,11 @@ class _Layout:
 
     def _headers(self, cells: pd.DataFrame, source: str) -> dict[str, str]:
         headers = {role: _find(cells, header, source) for role, header in self.columns.items() if header}
-        spare = [header for header in cells if header not in headers.values()]
-        for role in (role for role in self.roles.values() if role.name not in self.columns):
+        spare = [h for h in cells if h not in [headers[role] for role in headers if role != "sign"]]
+        # Naming a role in one unit turns off the other. A sign is only ever read from a named column.
+        units = [{role.name, role.scales[0]} for role in self.roles.values() if role.scales]
+        named = {"sign", *self.columns}.union(*(pair for pair in units if pair & set(headers)))
+        for role in (role for role in self.roles.values() if role.name not in named):
             found = [header for header in spare if header_key(header) == header_key(role.name)]
             found = found or [header for header in spare if header_key(header) in role.aliases]
             if len(found) > 1:
@@ -202,8 +252,9 @@ class _Layout:
                     f"Rename one, or choose with --column {role.name}=HEADER."
                 )
             headers |= dict.fromkeys([role.name] * len(found), *found)
+        given = set(headers).union(*(p for p in [*units, set(_TIMES)] if p & set(headers)))
         for name, role in self.roles.items():
-            if name not in headers and (role.required or name in self.recode):
+            if (name not in given and role.required) or (name not in headers and name in self.recode):
                 raise InputError(
                     f"{source} has no column for {name} ({role.expects}). Its headers are: {_listed(cells)}. "
                     f"Name the right one with --column {name}=HEADER."
@@ -227,7 +278,7 @@ class _Layout:
                 return invalid.append(cell)
 
         numbers = role.parse is number and not codes and column.dtype.kind in "fiu"
-        values = column.astype(float) if numbers and not np.isinf(column).any() else _each(column, parse)
+        values = column.astype(float) if numbers and not np.isinf(column).any() else each(column, parse)
         header, rows = str(column.name).replace("{", "{{").replace("}", "}}"), column.to_frame("cell")
         if invalid:
             example = str(invalid[0]).strip()[:40].replace("{", "{{").replace("}", "}}")
@@ -236,7 +287,7 @@ class _Layout:
                 column.isin(invalid),
                 f"{header} holds '{example}', but {role.name} must be {role.expects}. Say what it means with "
                 f"--recode {role.name}:{example}=VALUE (no VALUE for missing), or name another column "
-                f"with --column {role.name}=HEADER.",
+                f"with --column {role.name}=HEADER.{_other_codes(role, example, column)}",
             )
         if role.complete:
             refuse(
@@ -247,10 +298,27 @@ class _Layout:
         return values.astype(float) if role.numeric else values
 
 
-def _each(column: pd.Series, change: Callable[[Any], Any]) -> pd.Series:
-    """Apply `change` once to each distinct cell."""
-    codes, cells = pd.factorize(column, use_na_sentinel=False)
-    return pd.Series([change(cell) for cell in cells]).take(codes).set_axis(column.index)
+def _covariate(column: pd.Series) -> pd.Series:
+    """Return a column of text as numbers if it holds nothing else. Codes such as ``007`` stay text."""
+    try:
+        if any(re.match(r"0\d|\d{16}", cell) for cell in column.dropna().unique()):
+            return column
+        numbers = each(column, lambda c: np.nan if pd.isna(c) or c.casefold() in MISSING else number(c))
+    except (ValueError, TypeError):
+        return column
+    return numbers.astype(int) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
+
+
+def _other_codes(role: Column, code: str, column: pd.Series) -> str:
+    """Return the likely remedy for responses coded 1/2 or -1/1."""
+    if role.parse is not binary or canonical(code) not in ("2", "-1"):
+        return ""
+    zero = "0" in set(map(canonical, column.unique()))
+    return (
+        f" If the codes are 1 and {code}, and {code} stands for 0, that is --recode {role.name}:{code}=0"
+        + f", with --recode {role.name}:0= if 0 marks a missed trial" * zero
+        + "."
+    )
 
 
 def _find(cells: pd.DataFrame, wanted: str, source: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +11,25 @@ import numpy as np
 
 from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.base import Row
+from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING
+from crosslevel.tasks.columns import Column, one_of, refuse
 from crosslevel.tasks.paired import PAIRS, PERCENT, PairedTask, arranged, payoffs
 from crosslevel.tasks.protocol import Agent, Display
+from crosslevel.tasks.timed import classify
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_TRIALS = 10_000
 TYPES = ("win-win", "win-lose", "lose-lose")  # by the number of losers shown
+EXAMPLES = dict(zip(TYPES, ("AC", "AD", "DB"), strict=True))
+
+_type = one_of(
+    {kind.replace("-", mark): kind for kind in TYPES for mark in ("-", "_", "/", " ", "")}
+    | {"ww": "win-win", "wl": "win-lose", "lw": "win-lose", "ll": "lose-lose"}
+)
+_conflict = one_of({"high": "high", "hc": "high", "low": "low", "lc": "low"})
 
 
 def _drawn(pairs: Sequence[tuple[int, int]], count: int, rng: np.random.Generator) -> np.ndarray:
@@ -45,6 +55,16 @@ class RewardConflict(PairedTask):
         Parameter("test_trials", 180, 3, MOST_TRIALS, "", "test trials, shared among the three types"),
         *TIMING,
     )
+    columns = (
+        *(
+            replace(
+                column, required=False, aliases=("response",) if column.name == "correct" else column.aliases
+            )
+            for column in PairedTask.columns
+        ),
+        Column("pair_type", "win-win, lose-lose or win-lose (WW, LL, WL)", _type, aliases=("stim",)),
+        Column("conflict", "high or low (HC, LC)", _conflict, aliases=("conf",)),
+    )
     contrasts: Mapping[str, tuple[str, str]] = {
         "win_win_slowing": ("rt_win_win", "rt_win_lose"),
         "lose_lose_slowing": ("rt_lose_lose", "rt_win_lose"),
@@ -59,7 +79,8 @@ class RewardConflict(PairedTask):
             raise InputError("probabilities needs 2 or 3 falling values above 0.5, such as 0.8,0.7,0.6.")
         self.options = tuple(PERCENT)[: 2 * len(chances)]
         self.display = Display(channels=(tuple(range(len(self.options))),) * 2)
-        self.phases = ("train", "test") if self.settings["train_trials"] else ("test",)
+        self.learning = self.settings["train_trials"] > 0
+        self.phases = ("train", "test") if self.learning else ("test",)
 
     def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
         values, everyone = self.settings, np.ones(len(rngs), bool)
@@ -96,3 +117,48 @@ class RewardConflict(PairedTask):
             "rt_high_conflict": rt.where(test & (trials["conflict"] == "high")),
             "omissions": correct.isna(),
         }
+
+    def classes(self, trials: pd.DataFrame) -> pd.Series:
+        test = trials["phase"] == "test"
+        return classify(trials, {kind: test & (trials["pair_type"] == kind) for kind in TYPES})
+
+    def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
+        sizes = histories(trials, "phase").size().groupby("phase").max().clip(upper=MOST_TRIALS)
+        found = {"train_trials": int(sizes.get("train", 0)), "test_trials": max(int(sizes.get("test", 0)), 3)}
+        third = {"probabilities": (0.8, 0.7, 0.6)} if self.shown(trials).max() > 3 else {}
+        return {**super().implied(trials), **found, **third}
+
+    def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        if "phase" not in trials and "reward" not in trials:
+            trials = trials.assign(phase="test")
+            notes.append("No phase or reward column: took every trial as a test.")
+        if not {"left", "right", "pair"} & set(trials):
+            trials = self._from_types(trials, notes)
+        if "reward" not in trials:
+            refuse(trials, trials["phase"] == "train", "training needs its feedback: --column reward=HEADER.")
+        trials = super().check(trials.assign(reward=trials.get("reward", np.nan)), notes)
+        shown = self.shown(trials)
+        if "probabilities" in self.given:
+            beyond = shown.max(axis=1) >= len(self.options)
+            refuse(trials, beyond, "{pair} needs three pairs. Give three probabilities, or none.")
+        for name, values in self.kinds(shown).items():
+            if name in trials:
+                problem = f"{name} is {{{name}}}, which does not suit the pair {{pair}}. Check its codes."
+                refuse(trials, trials[name].notna() & (trials[name] != values), problem)
+        return trials.assign(**self.kinds(shown))
+
+    def _from_types(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        """Stand one pair in for each type, in a file that does not say which options were shown."""
+        if not {"pair_type", "correct"} <= set(trials) or "choice" in trials:
+            raise InputError(
+                f"{self.name} needs the options shown (left and right, or pair), or else pair_type and "
+                "correct with no choice. Name them, as in --column pair_type=HEADER --column correct=HEADER."
+            )
+        refuse(
+            trials,
+            trials["pair_type"].isna() | (trials.get("phase", "train") == "train"),
+            "without the options shown, only test trials with a pair_type can be read. Use --keep.",
+        )
+        notes.append("No options are named: took win-win as AC, win-lose as AD and lose-lose as DB.")
+        pair = trials["pair_type"].map(EXAMPLES)
+        return trials.assign(left=pair.str[0], right=pair.str[1])

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from crosslevel.core.tables import Tables
-from crosslevel.tasks.base import Task
+from crosslevel.tasks.base import WHO, Task
 from crosslevel.tasks.reading import Reading, read_trials
 
 if TYPE_CHECKING:
@@ -52,13 +52,24 @@ class ScoreResult(Tables):
         reach = groups.sem() * stdtrit(count - 1, 0.975)
         columns = {"estimate": mean, "low": mean - reach, "high": mean + reach, "n_subjects": count}
         self.summary = pd.DataFrame(columns).reset_index()
+        self.notes = [*self.notes, *self._undefined()]
+
+    def _undefined(self) -> list[str]:
+        """Return a note on each score with rules of validity that some subjects lack."""
+        total = len(self.trials[WHO].drop_duplicates())
+        counts = self.summary.groupby("score")["n_subjects"].sum()
+        return [
+            f"{name} is left empty in {total - counts.get(name, 0):,} of {total:,} cases. It needs {rule}."
+            for name, rule in self.task.validity.items()
+            if counts.get(name, 0) < total
+        ]
 
     def shown(self) -> dict[str, pd.DataFrame]:
         return {"Scores": self.summary}
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the mean learning curves, with standard errors."""
-        return self.task.plot(self.trials, ax)
+    def plot(self, ax: Axes | None = None, chart: str | None = None) -> Figure:
+        """Draw the mean curves, or a `chart` of ``task.charts``, with standard errors."""
+        return self.task.plot(self.trials, ax, chart)
 
     def plot_scores(self, ax: Axes | None = None) -> Figure:
         """Draw the means of the task's headline scores, with their 95% intervals."""

@@ -27,8 +27,20 @@ def deadline(default: float) -> Parameter:
     return Parameter("deadline", default, 0, PATIENCE, "s", "time allowed for a response; 0 for no limit")
 
 
+def classify(trials: pd.DataFrame, rows: Mapping[str, Any]) -> pd.Series:
+    """Return, for each trial with a response time, the first name whose `rows` include it, as a category."""
+    import pandas as pd
+
+    codes = np.select(
+        [np.asarray(mask & trials["rt"].notna()) for mask in rows.values()], range(len(rows)), -1
+    )
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(list(rows))), trials.index)
+
+
 class TimedTask(Task):
     """A task whose responses have a time. Its parameters include `deadline`."""
+
+    charts: tuple[str, ...] = ("distributions",)
 
     @property
     def deadline(self) -> float:
@@ -41,6 +53,15 @@ class TimedTask(Task):
     def upper(self, trials: pd.DataFrame) -> np.ndarray:
         """Return each trial's bound in a diffusion model: 1 upper, 0 lower, NaN without a response."""
         raise NotImplementedError
+
+    def answered(self, trials: pd.DataFrame, upper: np.ndarray, rt: np.ndarray) -> pd.DataFrame:
+        """Return the same trials with other responses: `upper` as from that method, and `rt` in seconds."""
+        raise NotImplementedError
+
+    def classes(self, trials: pd.DataFrame) -> pd.Series:
+        """Return the category of each response, for distributions of its time; NaN without a response."""
+        upper = self.upper(trials)
+        return classify(trials, {"correct": upper == 1, "error": upper == 0})
 
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
         stated = trials["deadline"].unique() if "deadline" in trials else []

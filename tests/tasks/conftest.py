@@ -6,7 +6,7 @@ from crosslevel.tasks import NONE, Response
 
 
 class Scripted:
-    """An agent whose channel is a function of the epoch, and who keeps every epoch."""
+    """An agent whose channel is a function of the epoch, who takes 0.5 s, and who keeps every epoch."""
 
     def __init__(self, n_subjects, answer):
         self.n_subjects, self.answer, self.epochs = n_subjects, answer, []
@@ -14,6 +14,7 @@ class Scripted:
     def present(self, epoch):
         self.epochs.append(epoch)
         channel = np.full(self.n_subjects, self.answer(epoch) if epoch.respond else NONE)
+        channel = np.where(epoch.duration < 0.5, NONE, channel)
         return Response(channel, np.where(channel == NONE, np.nan, 0.5))
 
 
