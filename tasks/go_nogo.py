@@ -101,8 +101,6 @@ class GoNoGo(SidedTask):
 
     def complete(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         nogo = self.either(trials)
-        if "responded" in trials:
-            trials = trials.assign(rt=trials["rt"].where(trials["responded"] == 1)).drop(columns="responded")
         if "correct" in trials:
             refuse(
                 trials,

@@ -171,6 +171,11 @@ class _Layout:
             self._role(role): {canonical(code): "" if to is None else str(to) for code, to in codes.items()}
             for role, codes in recode.items()
         }
+        self._units = [{role.name, role.scales[0]} for role in self.roles.values() if role.scales]
+        self._codes = dict(self.recode)
+        for pair in (*self._units, set(_TIMES)):  # a code means the same whichever unit the column is in
+            both = {code: to for name in sorted(pair) for code, to in self.recode.get(name, {}).items()}
+            self._codes |= dict.fromkeys(pair, both)
         self.filters = parse_filters(keep)
         names = [name for role in self.roles.values() for name in (role.name, *role.aliases)]
         names += [*self.columns.values(), *(test.header for test in self.filters)]
@@ -205,7 +210,7 @@ class _Layout:
 
     def _blank(self, role: str) -> list[str]:
         """Return the codes of a role that the user has declared to be missing."""
-        return [code for code, to in self.recode.get(role, {}).items() if to.strip().casefold() in MISSING]
+        return [code for code, to in self._codes.get(role, {}).items() if to.strip().casefold() in MISSING]
 
     def _kept(self, cells: pd.DataFrame, headers: Mapping[str, str], source: str) -> pd.DataFrame:
         for test in self.filters:
@@ -230,6 +235,9 @@ class _Layout:
             blanked = missed.any() and name in ("choice", "correct", "reward", "sign")
             values = self._parse(column.astype(object).mask(missed) if blanked else column, role)
             parsed |= {role.scales[0]: (values / role.scales[1]).round(12)} if role.scales else {name: values}
+        if "responded" in parsed:
+            silent = (parsed.pop("responded") == 0).to_numpy()
+            parsed |= {name: parsed[name].mask(silent) for name in _TIMES if name in parsed}
         return parsed
 
     def _role(self, name: str) -> str:
@@ -241,8 +249,7 @@ class _Layout:
         headers = {role: _find(cells, header, source) for role, header in self.columns.items() if header}
         spare = [h for h in cells if h not in [headers[role] for role in headers if role != "sign"]]
         # Naming a role in one unit turns off the other. A sign is only ever read from a named column.
-        units = [{role.name, role.scales[0]} for role in self.roles.values() if role.scales]
-        named = {"sign", *self.columns}.union(*(pair for pair in units if pair & set(headers)))
+        named = {"sign", *self.columns}.union(*(pair for pair in self._units if pair & set(headers)))
         for role in (role for role in self.roles.values() if role.name not in named):
             found = [header for header in spare if header_key(header) == header_key(role.name)]
             found = found or [header for header in spare if header_key(header) in role.aliases]
@@ -252,9 +259,9 @@ class _Layout:
                     f"Rename one, or choose with --column {role.name}=HEADER."
                 )
             headers |= dict.fromkeys([role.name] * len(found), *found)
-        given = set(headers).union(*(p for p in [*units, set(_TIMES)] if p & set(headers)))
+        given = set(headers).union(*(p for p in [*self._units, set(_TIMES)] if p & set(headers)))
         for name, role in self.roles.items():
-            if (name not in given and role.required) or (name not in headers and name in self.recode):
+            if name not in given and (role.required or name in self.recode):
                 raise InputError(
                     f"{source} has no column for {name} ({role.expects}). Its headers are: {_listed(cells)}. "
                     f"Name the right one with --column {name}=HEADER."
@@ -262,7 +269,7 @@ class _Layout:
         return headers
 
     def _parse(self, column: pd.Series, role: Column) -> pd.Series:
-        codes, invalid = self.recode.get(role.name, {}), []
+        codes, invalid = self._codes.get(role.name, {}), []
         missing = {""} if role.name in LABELS else MISSING  # "NA" may be initials, and "none" a condition
 
         def parse(cell: Any) -> Any:
@@ -281,7 +288,7 @@ class _Layout:
         values = column.astype(float) if numbers and not np.isinf(column).any() else each(column, parse)
         header, rows = str(column.name).replace("{", "{{").replace("}", "}}"), column.to_frame("cell")
         if invalid:
-            example = str(invalid[0]).strip()[:40].replace("{", "{{").replace("}", "}}")
+            example = str(invalid[0]).strip().removesuffix(".0")[:40].replace("{", "{{").replace("}", "}}")
             refuse(
                 rows,
                 column.isin(invalid),

@@ -1,0 +1,88 @@
+"""Scores of public data, against the values in its catalogue and against pandas on the raw files."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from crosslevel.tasks import score
+
+SRO = {"keep": {"exp_stage": "test"}, "recode": {"rt_ms": {-1: "", 0: ""}}}
+
+
+def data(name):
+    path = Path(os.environ.get("CROSSLEVEL_DATA", "/nonexistent"), name)
+    if not path.is_file():
+        pytest.skip(f"set CROSSLEVEL_DATA to a folder that holds {name}")
+    return path
+
+
+def by_subject(result, name):
+    return result.scores.query("score == @name").set_index("subject")["value"].sort_index()
+
+
+def test_ssrt_of_the_self_regulation_ontology():
+    file = data("stopsignal/sro_retest.csv.gz")
+    columns = {"trial_type": "SS_trial_type", "delay_ms": "SS_delay", "rt_ms": "rt", "condition": ""}
+    result = score(file, "stop-signal", columns, **SRO)
+    kinds = result.trials.groupby("trial_type")
+    assert kinds["rt"].mean().tolist() == pytest.approx([0.58120, 0.55567], abs=2e-5)
+    assert kinds["delay"].mean()["stop"] == pytest.approx(0.27507, abs=1e-5)
+    assert 1 - by_subject(result, "p_respond").mean() == pytest.approx(0.4748, abs=1e-4)
+    expected = {}
+    for person, rows in pd.read_csv(file, low_memory=False).query("exp_stage == 'test'").groupby("worker_id"):
+        go, stop = (rows[rows["SS_trial_type"] == kind] for kind in ("go", "stop"))
+        p, times = (stop["rt"] > 0).mean(), go["rt"].where(go["rt"] > 0)
+        nth = times.fillna(times.max()).nsmallest(max(round(p * len(go)), 1)).max()
+        valid = 0.25 <= p <= 0.75 and stop.query("rt > 0")["rt"].mean() <= times.mean()
+        expected[person] = (nth - stop["SS_delay"].mean()) / 1000 if valid else np.nan
+    np.testing.assert_allclose(by_subject(result, "ssrt"), list(expected.values()))
+    assert f"ssrt is left empty in {pd.Series(expected).isna().sum()} of 151" in result.notes[-1]
+
+
+def test_go_nogo_of_the_self_regulation_ontology():
+    file = data("gonogo_rt/sro_retest.csv.gz")
+    result = score(file, "go-nogo", {"trial_type": "condition", "rt_ms": "rt"}, **SRO)
+    found = result.summary.set_index("score")["estimate"]
+    assert (1 - found[["omissions", "commissions"]]).tolist() == pytest.approx([0.9946, 0.7769], abs=1e-4)
+    times = result.trials.groupby("trial_type")["rt"].mean()
+    assert times.tolist() == pytest.approx([0.36248, 0.33686], abs=2e-5)
+    raw = pd.read_csv(file).query("exp_stage == 'test'")
+    pressed = (raw["rt"] > 0).groupby([raw["condition"], raw["worker_id"]])
+    z = ((pressed.sum() + 0.5) / (pressed.size() + 1)).map(stats.norm.ppf)
+    np.testing.assert_allclose(by_subject(result, "d_prime"), z["go"] - z["nogo"])
+
+
+def test_antisaccades_of_the_young_and_the_old():
+    columns = {"subject": "sbj_id", "condition": "age", "trial_type": "type", "rt_ms": "sacc_time"}
+    columns |= {"target": "stim_dir", "choice": "sacc_dir"}
+    sides = {0: "left", 1: "right"}
+    recode = {"trial_type": {1: "pro", 0: "anti"}, "target": sides, "choice": sides}
+    result = score(data("antisaccade/plomecka2020.csv"), "antisaccade", columns, recode)
+    anti = result.trials.query("trial_type == 'anti'").groupby("condition")
+    assert (1 - anti["correct"].mean()).tolist() == pytest.approx([0.0907, 0.1677], abs=1e-4)
+    assert anti["rt"].mean().tolist() == pytest.approx([0.3125, 0.3450], abs=1e-4)
+    assert (result.summary.query("score == 'error_less_correct'")["high"] < 0).tolist() == [True, True]
+
+
+def test_the_monkeys_of_roitman_and_shadlen():
+    file, columns = data("perceptual/roitman2002.csv"), {"subject": "monkey"}
+    trials = score(file, "random-dots", columns).trials
+    assert trials[["correct", "rt"]].mean().tolist() == pytest.approx([0.8094, 0.6782], abs=1e-4)
+    assert (
+        len(score(file, "random-dots", columns, keep={"monkey": 1, "rt>": 0.1, "rt<": 1.65}).trials) == 2611
+    )
+
+
+def test_the_test_phase_of_cavanagh():
+    file = data("conflict/cavanagh2011_theta.csv")
+    result = score(file, "reward-conflict", {"condition": "dbs"})
+    times = result.trials.query("pair_type == 'lose-lose'").groupby("condition")["rt"].mean()
+    assert times.tolist() == pytest.approx([1.5903, 1.4678], abs=1e-4)
+    raw = pd.read_csv(file).pivot_table("rt", ["dbs", "subj_idx"], "conf")
+    slowing = result.summary.query("score == 'conflict_slowing'").sort_values("condition")["estimate"]
+    np.testing.assert_allclose(slowing, (raw["HC"] - raw["LC"]).groupby("dbs").mean())
+    assert score(file, "two-choice").trials["choice"].mean() == pytest.approx(0.6823, abs=1e-4)
