@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel
 from crosslevel.abstractions.model import MODELS, Derived, Free, Model, get_model
+from crosslevel.abstractions.timed import LAPSES, TimedModel
 from crosslevel.core.names import lazily
 
 if TYPE_CHECKING:
-    from crosslevel.abstractions.design import quantities
     from crosslevel.abstractions.fitting import fit
     from crosslevel.abstractions.recovery import RecoveryResult, recover
     from crosslevel.abstractions.results import FitResult
+    from crosslevel.abstractions.schedules import quantities
     from crosslevel.abstractions.simulation import simulate_model
 
 __all__ = [
+    "LAPSES",
     "MODELS",
     "ChoiceModel",
     "Derived",
@@ -22,6 +24,7 @@ __all__ = [
     "Free",
     "Model",
     "RecoveryResult",
+    "TimedModel",
     "fit",
     "get_model",
     "jnp",
@@ -35,7 +38,7 @@ _LAZY = {
     "FitResult": "results",
     "RecoveryResult": "recovery",
     "fit": "fitting",
-    "quantities": "design",
+    "quantities": "schedules",
     "recover": "recovery",
     "simulate_model": "simulation",
 }

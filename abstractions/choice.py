@@ -103,15 +103,15 @@ class ChoiceAgent:
     def present(self, epoch: Epoch) -> Response:
         active = np.ones(self.n_subjects, bool) if epoch.active is None else epoch.active
         if epoch.reward is not None and self._last is not None:
-            self.subjects.step(epoch.phase, _trial(*self._last, np.where(active, epoch.reward, np.nan)))
+            self.subjects.step(_trial(*self._last, np.where(active, epoch.reward, np.nan)))
         if not epoch.respond or epoch.options is None:
             return self._nothing
         shown = epoch.options
-        policy = self.subjects.call("policy", epoch.phase, shown)
+        policy = self.subjects.call("policy", shown)
         cumulative = np.exp(np.where(shown == NONE, -np.inf, policy[self._rows[:, None], shown])).cumsum(
             axis=1
         )
-        self.subjects.check_finite(cumulative)
+        self.subjects.model.check_finite(cumulative)
         channel = (cumulative > self._uniform(active)[:, None] * cumulative[:, -1:]).argmax(axis=1)
         self._last = shown, np.where(active, shown[self._rows, channel], NONE)
         return Response(np.where(active, channel, NONE), self._nothing.rt)

@@ -1,30 +1,21 @@
 """Which numbers a fit estimates: each parameter's terms, which are fixed, shared or a subject's own."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from crosslevel.abstractions.model import Free, Model, get_model
+from crosslevel.abstractions.formulas import Formula
+from crosslevel.abstractions.layout import Block, Layout, Rows
+from crosslevel.abstractions.model import Free, Model
+from crosslevel.abstractions.options import Options, parse, split_column
+from crosslevel.abstractions.regressors import Columns, Factor, Moments, Regressor
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks import Task, get_task
+from crosslevel.tasks import Task
 from crosslevel.tasks.base import WHO
 from crosslevel.tasks.columns import canonical, header_key
-
-MAX_TERMS = 50
-_KEY = re.compile(r"\s*([^\[\]]*?)\s*(?:\[\s*([^=]+?)\s*=\s*(.*?)\s*\])?\s*")
-
-
-def parse(key: str) -> tuple[str, str | None, str | None]:
-    """Return the parameter, column and level in ``rho`` or ``rho[phase=test]``."""
-    if not (match := _KEY.fullmatch(key)):
-        raise InputError(f"Cannot read {key!r}. Write a parameter as rho, or one term as rho[phase=test].")
-    return match[1], match[2], match[3]
 
 
 def label(parameter: str, term: str) -> str:
@@ -34,65 +25,27 @@ def label(parameter: str, term: str) -> str:
 
 @dataclass(frozen=True)
 class Term:
-    """One number of a model: a parameter, on every trial or on those where `column` holds `level`."""
+    """One number of a model.
+
+    A level is the parameter's value on the trials that `regressor` marks, when all slopes' regressors are 0.
+    A slope moves it on its unbounded scale, and its `parameter` declares the slope's own range and prior.
+    """
 
     parameter: Parameter
-    column: str = ""
-    level: str = ""
+    regressor: Regressor = field(default_factory=Regressor)
+    slope: bool = False
     fixed: float | None = None
     shared: bool = False
 
     @property
     def term(self) -> str:
-        """The split that it stands for, such as ``phase=test``."""
-        return f"{self.column}={self.level}" if self.column else ""
+        """What it stands for, such as ``phase=test`` or ``z(theta)``."""
+        return self.regressor.name
 
     @property
     def key(self) -> str:
         """Its name as users write it."""
         return label(self.parameter.name, self.term)
-
-
-@dataclass(frozen=True)
-class Options:
-    """The user's constraints on a set of models. Each applies to the models that have its parameter."""
-
-    fixed: Mapping[str, Any]
-    shared: Sequence[str]
-    split: Mapping[str, str]
-    pooled: bool
-
-    @classmethod
-    def of(cls, models: Sequence[Model], fixed: Any, shared: Any, split: Any, pooled: bool) -> "Options":
-        """Return the options, once every name is known to belong to some model."""
-        shared = [shared] if isinstance(shared, str) else list(shared or ())
-        options = cls(dict(fixed or {}), shared, dict(split or {}), bool(pooled))
-        check_names(models, options.fixed, constants=True)
-        check_names(models, [*shared, *options.split])
-        if bracketed := [name for name in options.split if parse(name)[0] != name]:
-            raise InputError(f"Split a whole parameter, as in rho=phase, not {bracketed[0]!r}.")
-        return options
-
-
-def check_names(models: Sequence[Model], keys: Iterable[str], constants: bool = False) -> None:
-    """Refuse a key that names no parameter (or constant) of any of `models`."""
-    settings = [c.name for model in models for c in model.constants]
-    valid = [p.name for model in models for p in model.parameters] + settings * constants
-    for name in (parse(key)[0] for key in keys):
-        if name not in valid and name in settings:
-            raise InputError(f"{name} is a constant, which is not fitted. It can only be fixed to one value.")
-        if name not in valid:
-            raise unknown(f"parameter of {' or '.join(model.name for model in models)}", name, valid)
-
-
-def get_models(models: Any, task: Task) -> list[Model]:
-    """Return one model or several as a list, checked against the task."""
-    found = [get_model(model) for model in (models if isinstance(models, list | tuple) else [models])]
-    if not found or len({model.name for model in found}) < len(found):
-        raise InputError("Name one or more models, each once. `crosslevel list` shows them.")
-    for model in found:
-        model.check_task(task)
-    return found
 
 
 class Design:
@@ -102,8 +55,9 @@ class Design:
     ----------
     model : Model
     options : Options
+    task : Task
     trials : DataFrame
-        Any table that holds every level of the columns that parameters are split by.
+        A trial table with the columns of the splits and formulas, in which every level occurs.
 
     Attributes
     ----------
@@ -111,19 +65,27 @@ class Design:
         Every number that the model reads, constants included.
     free : list of Term
         Those to estimate: the `n_shared` shared ones, then each subject's own.
+    layout : tuple of Block
     """
 
-    def __init__(self, model: Model, options: Options, trials: pd.DataFrame) -> None:
-        self.model, self.terms = model, list[Term]()
+    def __init__(self, model: Model, options: Options, task: Task, trials: pd.DataFrame) -> None:
+        self.model, self.terms, formulas = model, list[Term](), list[Formula]()
+        known = {p: c for p, c in model.regressors(task).items() if c in trials and trials[c].notna().all()}
         for parameter in model.parameters:
-            if parameter.name in options.split:
-                column = _column(trials, options.split[parameter.name], parameter.name)
-                self.terms += [Term(parameter, column, level) for level in _levels(trials[column]).unique()]
+            if formula := options.formula(parameter.name, known.get(parameter.name)):
+                self.terms += _terms(parameter, formula.regressors(trials), trials)
+                formulas.append(formula)
             else:
-                self.terms.append(Term(parameter))
+                freed = parameter.name in (parse(key)[0] for key in options.shared)
+                self.terms.append(Term(parameter, fixed=None if freed else parameter.held))
+        for i, term in enumerate(self.terms):
+            if term.key in model.defaults:
+                self.terms[i] = replace(
+                    term, parameter=replace(term.parameter, default=model.defaults[term.key])
+                )
         self.terms += [Term(constant, fixed=constant.default) for constant in model.constants]
         for key in sorted(options.fixed, key=lambda key: "[" in key):  # a term overrides its parameter
-            for i in self.find(key):
+            for i in self.targets(key):
                 self.terms[i] = replace(
                     self.terms[i], fixed=self.terms[i].parameter.check(options.fixed[key])
                 )
@@ -132,35 +94,47 @@ class Design:
         self.free = sorted((t for t in self.terms if t.fixed is None), key=lambda t: not t.shared)
         self.n_shared = sum(term.shared for term in self.free)
         self.places = [self.terms.index(term) for term in self.free]
+        self.layout: Layout = tuple(map(self._block, (*model.parameters, *model.constants)))
+        for formula in formulas:
+            self._check(formula, trials)
+
+    @property
+    def factors(self) -> list[Factor]:
+        """What the terms read from a trial."""
+        return list(dict.fromkeys(factor for term in self.terms for factor in term.regressor.factors))
 
     def find(self, key: str) -> list[int]:
         """Return the places of the terms that `key` names; none if this model lacks the parameter."""
-        name, column, level = parse(key)
-        own = [i for i, term in enumerate(self.terms) if term.parameter.name == name]
-        if column is None or not own:
+        name, term = parse(key)
+        own = [i for i, t in enumerate(self.terms) if t.parameter.name == name]
+        if term is None or not own:
             return own
-        if header_key(self.terms[own[0]].column) != header_key(column):
+        found = [i for i in own if self.terms[i].term == term]
+        if found := found or [i for i in own if _loosely(self.terms[i].term) == _loosely(term)]:
+            return found
+        if any(self.terms[i].term for i in own):
+            raise unknown(f"term of {name}:", term, filter(None, (self.terms[i].term for i in own)))
+        if column := split_column(term):
             raise InputError(f"{key} needs {name} to be split by {column}. Add --split {name}={column}.")
-        found = [i for i in own if self.terms[i].level == level]
-        found = found or [i for i in own if canonical(self.terms[i].level) == canonical(level)]
-        if not found:
-            raise unknown(f"{column} in {key}:", str(level), (self.terms[i].level for i in own))
-        return found
+        raise InputError(f"{key} needs a formula. Add --formula '{name} ~ {term}'.")
 
-    @property
-    def layout(self) -> tuple[tuple[str, int], ...]:
-        """Each parameter's name and number of terms, which is all that compiled code depends on."""
-        names = [term.parameter.name for term in self.terms]
-        return tuple((name, names.count(name)) for name in dict.fromkeys(names))
+    def targets(self, key: str) -> list[int]:
+        """Return the places that a value for `key` sets. A parameter's name leaves its slopes alone."""
+        found = self.find(key)
+        return [i for i in found if not self.terms[i].slope] or found
 
-    def indices(self, trials: pd.DataFrame) -> dict[str, np.ndarray]:
-        """Return, for each split parameter, which of its terms applies on each trial."""
-        found = {}
-        for name, count in self.layout:
-            if count > 1:
-                terms = [self.terms[i] for i in self.find(name)]
-                codes = _levels(trials[terms[0].column]).map({t.level: i for i, t in enumerate(terms)})
-                found[name] = codes.to_numpy(np.int32)
+    def rows(self, columns: Columns, moments: Moments | None = None) -> Rows:
+        """Return what `layout.on_trials` needs to know of each trial. See `Regressor.values`."""
+        found: dict[str, dict[str, np.ndarray]] = {}
+        for block in self.layout:
+            name = block.parameter.name
+            regressors = [self.terms[i].regressor for i in self.find(name)]
+            if any(regressor.factors for regressor in regressors):
+                values = np.broadcast_arrays(*(r.values(columns, moments) for r in regressors))
+                levels, slopes = np.split(np.stack(values, axis=-1), [block.levels], axis=-1)
+                row = {"level": levels.argmax(axis=-1).astype(np.int32)} if block.levels > 1 else {}
+                if row := row | ({"regressors": slopes} if block.slopes else {}):
+                    found[name] = row
         return found
 
     def values(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -176,12 +150,15 @@ class Design:
         """Return each free term and derived quantity: its name, its term and the places of its inputs."""
         found = [(t.parameter.name, t.term, [i]) for i, t in enumerate(self.terms) if t.fixed is None]
         for derived in self.model.derived:
-            inputs = [self.find(name) for name in derived.of]
-            split = [places for places in inputs if self.terms[places[0]].column]
-            if len({self.terms[places[0]].column for places in split}) > 1:
+            inputs = [
+                {self.terms[i].term: i for i in self.find(name) if not self.terms[i].slope}
+                for name in derived.of
+            ]
+            split = [places for places in inputs if "" not in places]
+            if any(places.keys() != split[0].keys() for places in split):
                 continue  # inputs that are split by different columns have no common terms
-            for k, term in enumerate([self.terms[i].term for i in split[0]] if split else [""]):
-                used = [places[k] if places in split else places[0] for places in inputs]
+            for term in split[0] if split else [""]:
+                used = [places[term if term in places else ""] for places in inputs]
                 if any(self.terms[i].fixed is None for i in used):
                     found.append((derived.name, term, used))
         return found
@@ -197,66 +174,67 @@ class Design:
         return found
 
     def quantities(self) -> pd.DataFrame:
-        """Return the `reported` quantities as ``parameter, term, shared, margin``."""
-        margins = self.model.margins
-        rows = [
-            (
-                name,
-                term,
-                all(self.terms[i].shared or self.terms[i].fixed is not None for i in used),
-                margins[name],
-            )
-            for name, term, used in self.reported()
-        ]
-        return pd.DataFrame(rows, columns=["parameter", "term", "shared", "margin"]).astype({"shared": bool})
+        """Return the `reported` quantities as ``parameter, term, shared, margin, default, low, high``."""
+        derived, rows = {d.name: d for d in self.model.derived}, []
+        for name, term, used in self.reported():
+            shared = all(self.terms[i].shared or self.terms[i].fixed is not None for i in used)
+            declared = derived.get(name, self.terms[used[0]].parameter)
+            rows.append((name, term, shared, *(getattr(declared, field, np.nan) for field in _DECLARED)))
+        return pd.DataFrame(rows, columns=["parameter", "term", "shared", *_DECLARED]).astype(
+            {"shared": bool}
+        )
 
+    def _block(self, parameter: Parameter) -> Block:
+        terms = [self.terms[i] for i in self.find(parameter.name)]
+        slopes = sum(term.slope for term in terms)
+        optional = isinstance(parameter, Free) and parameter.held is not None
+        off = optional and not slopes and all(term.fixed == 0 for term in terms)
+        return Block(parameter, len(terms) - slopes, slopes, off)
 
-def simulated_design(model: Model, options: Options, task: Task) -> Design:
-    """Return the design of a model that is to do `task`, where only the phase is known in advance."""
-    for name, column in options.split.items():
-        if header_key(column) != "phase" or not task.phases:
+    def _check(self, formula: Formula, trials: pd.DataFrame) -> None:
+        """Refuse terms that read the response, or that no subject's trials can tell apart."""
+        terms = [self.terms[i] for i in self.find(formula.parameter)]
+        for factor in (factor for term in terms for factor in term.regressor.factors):
+            if factor.column in self.model.explains:
+                raise InputError(f"{formula.text}: {factor.column} is what the model explains. Leave it out.")
+        terms = [term for term in terms if term.fixed is None]
+        if len(terms) < 2 or not any(term.slope for term in terms):
+            return
+        matrix = np.column_stack([np.broadcast_to(t.regressor.values(trials), len(trials)) for t in terms])
+        within = "condition" if any(term.shared for term in terms) else WHO
+        parts = (matrix[rows] for rows in trials.groupby(within, sort=False).indices.values())
+        if all(_redundant(part) for part in parts):
+            extra = _redundant(matrix[next(iter(trials.groupby(within, sort=False).indices.values()))])
             raise InputError(
-                f"{name} is split by {column}, but in a simulation a parameter can only differ by the task's "
-                f"phase ({', '.join(task.phases) or 'it has none'})."
+                f"{formula.text}: {terms[extra].term} is constant, or follows from the other terms, within "
+                f"each {'condition' if within == 'condition' else 'subject'}. Leave it out."
             )
-    return Design(model, options, pd.DataFrame({"phase": task.phases}))
 
 
-def quantities(
-    model: Any, task: Any, fixed: Any = None, shared: Any = None, split: Any = None, pooled: bool = False
-) -> pd.DataFrame:
-    """Return what a fit to simulated trials would report, without running it. Arguments are as for `fit`.
-
-    Returns
-    -------
-    DataFrame
-        ``parameter, term, shared, margin``, for each free term and derived quantity.
-    """
-    task = get_task(task)
-    models = get_models(model, task)
-    return simulated_design(models[0], Options.of(models, fixed, shared, split, pooled), task).quantities()
+_DECLARED = ("margin", "default", "low", "high")
 
 
-def _column(trials: pd.DataFrame, wanted: str, parameter: str) -> str:
-    by_key = {header_key(name): name for name in reversed(trials.columns)}
-    column = wanted if wanted in trials else by_key.get(header_key(wanted))
-    if column is None:
-        raise unknown(f"column to split {parameter} by:", wanted, map(str, trials.columns))
-    if column in WHO:
-        raise InputError(
-            f"Each {column} is fitted on its own already. To let only {parameter} differ between a subject's "
-            f"sessions, use --column session=HEADER --split {parameter}=session."
-        )
-    if trials[column].isna().any():
-        raise InputError(f"Cannot split {parameter} by {column}, which is empty on some trials. Fill it in.")
-    if (count := trials[column].nunique()) > MAX_TERMS:
-        raise InputError(
-            f"{column} has {count:,} values, and a split can have {MAX_TERMS}. Group them first."
-        )
-    return column
+def _terms(parameter: Free, regressors: list[Regressor], trials: pd.DataFrame) -> list[Term]:
+    """Return a formula's levels, then its slopes."""
+    cells = [regressor for regressor in regressors if regressor.is_cell]
+    slopes = [regressor for regressor in regressors if not regressor.is_cell]
+    # Without levels, the regressors of the first product stand for the parameter, and take its default.
+    leading = [] if cells else [factor.column for factor in slopes[0].factors]
+    return [Term(parameter, cell) for cell in cells] + [
+        Term(parameter.slope(r.size(trials), [f.column for f in r.factors] == leading), r, slope=True)
+        for r in slopes
+    ]
 
 
-def _levels(column: pd.Series) -> pd.Series:
-    return column.map(
-        {value: f"{value:.15g}" if isinstance(value, float) else str(value) for value in column.unique()}
-    )
+def _redundant(matrix: np.ndarray) -> int:
+    """Return the first column that is a mixture of earlier ones, or 0. Those of zeros do not count."""
+    lengths = np.linalg.norm(matrix, axis=0)
+    used = np.flatnonzero(lengths)
+    left = np.abs(np.diag(np.linalg.qr(matrix[:, used] / lengths[used], mode="r")))
+    return int(next(iter(used[np.pad(left, (0, len(used) - len(left))) < 1e-7]), 0))
+
+
+def _loosely(term: str) -> set[tuple[str, str]]:
+    """Return a term in a form that ignores case, spaces and the order of its factors."""
+    parts = (factor.partition("=") for factor in term.split(":"))
+    return {(header_key(column), canonical(level)) for column, _, level in parts}

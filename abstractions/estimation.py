@@ -35,16 +35,17 @@ class Estimator:
     def solve(self, groups: Groups, starts: np.ndarray) -> Minimum:
         """Return the estimates of each unit, in the order of `groups`, from several starting points."""
         design, units, sizes = self.likelihood.design, np.concatenate(groups), _sizes(groups)
+        each = np.minimum(starts, self.likelihood.ceilings[units, None])
         if not design.n_shared:
-            return self._own(units, np.empty((len(units), 0)), np.tile(starts, (len(units), 1, 1)))
-        pooled = best_of(self.pooled_cost(groups), np.tile(starts, (len(groups), 1, 1)), sizes)
+            return self._own(units, np.empty((len(units), 0)), each)
+        pooled = best_of(self.pooled_cost(groups), np.minimum.reduceat(each, sizes.cumsum() - sizes), sizes)
         found = Minimum(*(np.repeat(array, sizes, axis=0) for array in pooled))
         if design.n_shared == len(design.free):
             return found
         # The profile follows each subject's nearest optimum, so search again for better ones after it.
         for attempt in range(_RESTARTS):
             shared, own = np.split(found.x, [design.n_shared], axis=1)
-            fresh = np.tile(starts[:, design.n_shared :], (len(units), 1, 1))
+            fresh = each[..., design.n_shared :]
             searched = self._own(units, shared, np.concatenate([own[:, None], fresh], axis=1))
             if attempt and (searched.value > found.value - 1e-3).all():
                 break

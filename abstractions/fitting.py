@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.abstractions.design import Design, Options, get_models
+from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.estimation import Estimator, starting_points
 from crosslevel.abstractions.likelihood import Likelihood
+from crosslevel.abstractions.options import Options, get_models
 from crosslevel.abstractions.results import FitResult
 from crosslevel.abstractions.uncertainty import Solution
 from crosslevel.core.errors import InputError
@@ -31,28 +32,31 @@ class Search:
     """How optima are sought: the method, the number of starting points and their seed."""
 
     method: str
-    starts: int
+    starts: int | None
     seed: int
 
     @classmethod
-    def of(cls, method: str, starts: int | None, seed: int, pooled: bool) -> "Search":
-        """Return the checked settings. A pooled likelihood has fewer local optima, and gets fewer starts."""
+    def of(cls, method: str, starts: int | None, seed: int) -> "Search":
+        """Return the checked settings. Without `starts`, each model has its own number."""
         stream(seed)  # refuses a bad seed
-        starts = (5 if pooled else 10) if starts is None else _STARTS.check(starts)
+        starts = None if starts is None else _STARTS.check(starts)
         return cls(_METHOD.check(str(method).lower()), starts, seed)
 
     def solve(self, design: Design, task: Task, trials: pd.DataFrame, jobs: int) -> Solution:
         """Fit one model to trials that have been checked."""
         likelihood = Likelihood(design, task, trials, jobs)
         units, model = likelihood.units, design.model.name
-        if not units["n_trials"].any():
+        if not likelihood.n_responses:
             raise InputError(
                 f"No trial has a response for {model} to fit. Check the columns and their codes."
             )
         groups = list(units.groupby("condition", sort=False).indices.values())
+        pooled = design.n_shared == len(design.free)
+        # A pooled likelihood has fewer local optima.
+        count = self.starts or (-(-design.model.starts // 2) if pooled else design.model.starts)
         # One subject's second optimum often lies far out, such as a tiny learning rate with a large beta.
-        spread = 1.0 if design.n_shared == len(design.free) else 2.0
-        starts = starting_points(self.starts, len(design.free), spread, stream(self.seed, "starts"))
+        spread = 1.0 if pooled else 2.0
+        starts = starting_points(count, len(design.free), spread, stream(self.seed, "starts"))
         solution = Solution.find(Estimator(likelihood, float(self.method == "map")), groups, starts)
         if len(failed := units[~np.isfinite(solution.cost)]):
             raise InputError(
@@ -80,6 +84,7 @@ def fit(
     overwrite: bool = False,
     progress: bool = True,
     starts: int | None = None,
+    formulas: str | Sequence[str] | None = None,
 ) -> FitResult:
     """Fit models to trials, for each subject and condition. Learning restarts with each session.
 
@@ -88,7 +93,7 @@ def fit(
     data : path, list of paths or DataFrame
     task : str or Task
     models : str, Model or list of them
-        `fixed`, `shared` and `split` apply to each model that has the parameter named.
+        `fixed`, `shared`, `split` and `formulas` apply to each model that has the parameter named.
     method : {"map", "ml"}
         Maximum a posteriori, under each parameter's declared prior, or maximum likelihood.
     fixed : mapping, optional
@@ -111,14 +116,17 @@ def fit(
         Replace results with other settings in `out`.
     progress : bool
     starts : int, optional
-        Starting points for each fit: by default 10, or 5 if pooled.
+        Starting points for each fit: by default 10, or 4 for a model of response times; half if pooled.
+    formulas : list of str, optional
+        How parameters depend on columns, such as ``"boundary ~ conflict * z(theta)"``. ``z()`` standardises
+        within each subject and condition. Slopes are on the parameter's unbounded scale.
     """
     task = get_task(task)
     models = get_models(models, task)
-    options = Options.of(models, fixed, shared, split, pooled)
-    search, threads = Search.of(method, starts, seed, pooled), count_jobs(jobs)
+    options = Options.of(models, fixed, shared, split, pooled, formulas)
+    search, threads = Search.of(method, starts, seed), count_jobs(jobs)
     reading = read_trials(data, task, columns, recode, keep)
-    designs = [Design(model, options, reading.trials) for model in models]
+    designs = [Design(model, options, reading.task, reading.trials) for model in models]
     settings = {"command": "fit", **reading.settings, "models": [model.name for model in models]}
     settings |= asdict(search) | asdict(options)
     if out is not None and not overwrite:

@@ -1,4 +1,4 @@
-"""A model's step, scanned over each subject's trials: likelihoods, their gradients and latent variables."""
+"""A model, compiled over each subject's trials: likelihoods, their gradients and latent variables."""
 
 import functools
 from collections.abc import Callable, Hashable
@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.abstractions.backend import LANES, batched, jnp, load_jax, select
+from crosslevel.abstractions.backend import batched, jnp, load_jax
 from crosslevel.abstractions.design import Design
-from crosslevel.abstractions.model import Model
+from crosslevel.abstractions.layout import Layout, on_trials
+from crosslevel.abstractions.model import Free, Model
 from crosslevel.core.errors import InputError
+from crosslevel.core.seeds import stream
 from crosslevel.tasks import Task
 from crosslevel.tasks.base import WHO, histories
 
@@ -28,66 +30,99 @@ class Likelihood:
     Attributes
     ----------
     units : DataFrame
-        ``subject, condition, n_trials, chance_log_likelihood``, in order of first appearance.
+        ``subject, condition, n_trials, chance_log_likelihood, perfect_log_likelihood``, in order of first
+        appearance.
+    ceilings : ndarray, shape (units, free terms)
+        The highest point, on the unbounded scale, from which a search should start.
     """
 
     def __init__(self, design: Design, task: Task, trials: pd.DataFrame, jobs: int = 1) -> None:
-        model = design.model
-        self.design, self.jobs = design, jobs
+        model, tree = design.model, load_jax().tree
+        self.design, self.task, self.trials, self.jobs = design, task, trials, jobs
         self._signature = (model, model.size(task), design.layout)
         unit = trials.groupby(WHO, sort=False).ngroup().to_numpy()
         history, counts = histories(trials), np.bincount(unit)
         order = np.lexsort((history.ngroup().to_numpy(), unit))
         position = np.empty(len(unit), int)
         position[order] = np.arange(len(unit)) - np.repeat(counts.cumsum() - counts, counts)
-        self._cells = unit, position
+        self._cells, self._counts = (unit, position), counts
         if counts.max() > MAX_TRIALS or counts.max() * len(counts) > MAX_CELLS:
             raise InputError(
                 f"{len(counts):,} subjects with up to {counts.max():,} trials are too many: the limits are "
                 f"{MAX_TRIALS:,} trials each and {MAX_CELLS:,} in all. Check the subjects, or use --keep."
             )
-        shape = len(counts), _padded_length(int(counts.max()))
+        length, firsts = _padded_length(int(counts.max())), order[counts.cumsum() - counts]
 
-        def pack(column: np.ndarray) -> np.ndarray:
-            packed = np.zeros(shape + column.shape[1:], column.dtype)
+        def pack(column: np.ndarray, zeros: bool = not model.timed) -> np.ndarray:
+            """Give each unit a row, padded with zeros or with copies of its first trial."""
+            filler = np.zeros_like(column[firsts]) if zeros else column[firsts]
+            packed = filler[:, None].repeat(length, axis=1)
             packed[self._cells] = column
             return packed
 
         encoded = model.encode(task, trials)
         self._observed = encoded["observed"]
-        data = {"trial": encoded, "term": design.indices(trials)}
-        if history.ngroups > len(counts):
-            data["restart"] = {"now": history.cumcount().to_numpy() == 0}
-        self._data = load_jax().tree.map(pack, data)
-        chance = np.bincount(unit, np.where(self._observed, model.chance(encoded), 0))
+        data = {
+            "trial": tree.map(pack, encoded) | {"observed": pack(self._observed, zeros=True)},
+            "term": tree.map(lambda column: pack(column, zeros=False), design.rows(trials)),
+        }
+        if history.ngroups > len(counts) and not model.independent:
+            data["restart"] = pack(history.cumcount().to_numpy() == 0, zeros=True)
+        own = [tree.map(lambda array, i=i: array[i], data) for i in range(len(counts))]
+        self._data = data | {"digest": tree.map(_stacked, *map(model.digest, own))}
+        self.ceilings = np.array([self._ceilings(rows["trial"]) for rows in own])
+        answered = self._observed & ~encoded.get("omitted", np.False_)
         self.units = trials[WHO].drop_duplicates(ignore_index=True)
         self.units = self.units.assign(
-            n_trials=np.bincount(unit, self._observed).astype(int), chance_log_likelihood=chance
+            n_trials=np.bincount(unit, self._observed).astype(int),
+            chance_log_likelihood=np.bincount(unit, np.where(self._observed, model.chance(encoded), 0)),
+            perfect_log_likelihood=model.perfect * np.bincount(unit, answered),
         )
+        self.n_responses = int(answered.sum())
 
     def cost(self, units: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the negative log-likelihood of each of `units` at its row of `z`, and the gradient."""
         values, slopes = self.design.values(z)
-        log_likelihood, gradient = self._map(_compiled(*self._signature)[0], units, values)
+        log_likelihood, gradient = self._map("gradient", units, values, self._data)
         with np.errstate(invalid="ignore", over="ignore"):
             return -log_likelihood, -gradient[:, self.design.places] * slopes
 
     def latents(self, z: np.ndarray) -> dict[str, np.ndarray]:
         """Return each trial's log-likelihood and latent variables, given a row of `z` for every unit."""
-        log_p, latents = self._map(
-            _compiled(*self._signature)[1], np.arange(len(z)), self.design.values(z)[0]
-        )
+        log_p, latents = self._map("evaluate", np.arange(len(z)), self.design.values(z)[0], self._data)
         traces = {"log_likelihood": log_p, **latents}
         return {name: np.where(self._observed, trace[self._cells], np.nan) for name, trace in traces.items()}
 
-    def _map(self, function: Callable, units: np.ndarray, values: np.ndarray) -> Any:
-        tree = load_jax().tree
+    def redraw(self, values: np.ndarray, seed: int) -> pd.DataFrame:
+        """Return the trials with new responses of a timed model that does not learn, at units' `values`."""
+        model: Any = self.design.model
+        uniforms = np.full((*self._data["trial"]["observed"].shape, model.n_uniforms + 2), 0.5)
+        for own, row, count in zip(uniforms, self.units.itertuples(), self._counts, strict=True):
+            stream(seed, row.condition, row.subject, "model").random(out=own[:count])
+        drawn = self._map("generate", np.arange(len(values)), values, self._data | {"uniforms": uniforms})
+        upper, rt = (array[self._cells] for array in drawn)
+        never = np.isposinf(rt)
+        model.check_finite(rt[~never])
+        task: Any = self.task
+        return task.answered(self.trials, np.where(never, np.nan, upper), np.where(never, np.nan, rt))
+
+    def _ceilings(self, trial: dict[str, np.ndarray]) -> list[float]:
+        off = [block.parameter.name for block in self.design.layout if block.off]
+        limits = self.design.model.start_below(trial, off)
+        return [
+            p.unbounded(limits[p.name]) if isinstance(p, Free) and p.name in limits and not slope else np.inf
+            for p, slope in ((term.parameter, term.slope) for term in self.design.free)
+        ]
+
+    def _map(self, name: str, units: np.ndarray, values: np.ndarray, data: dict) -> Any:
+        tree, function, lanes = load_jax().tree, _compiled(*self._signature, name), self.design.model.lanes
 
         def chunk(first: int) -> Any:
-            rows = np.minimum(np.arange(first, first + LANES), len(units) - 1)
-            return function(values[rows], tree.map(lambda array: array[units[rows]], self._data))
+            rows = np.minimum(np.arange(first, first + lanes), len(units) - 1)
+            own = units[rows]
+            return function(values[rows], tree.map(lambda array: array[own], data))
 
-        firsts = range(0, len(units), LANES)
+        firsts = range(0, len(units), lanes)
         parts = [chunk(0)]  # alone, so that it is compiled once
         parts += (_threads(self.jobs).map if self.jobs > 1 else map)(chunk, firsts[1:])
         return tree.map(lambda *arrays: np.concatenate(arrays)[: len(units)], *parts)
@@ -105,31 +140,34 @@ def _padded_length(trials: int) -> int:
     return power * 3 // 4 if power > 64 and trials <= power * 3 // 4 else power
 
 
-@functools.lru_cache(maxsize=64)
-def _compiled(model: Model, size: Hashable, layout: tuple[tuple[str, int], ...]) -> tuple[Callable, Callable]:
-    """Return the batched log-likelihood with its gradient, and the batched traces."""
-    jax = load_jax()
+def _stacked(*arrays: np.ndarray) -> np.ndarray:
+    """Stack arrays of different shapes, padding them with zeros."""
+    stack = np.zeros((len(arrays), *np.max([array.shape for array in arrays], axis=0)), arrays[0].dtype)
+    for row, array in zip(stack, arrays, strict=True):
+        row[tuple(map(slice, array.shape))] = array
+    return stack
 
-    def traces(values: Any, data: dict) -> tuple[Any, dict]:
-        numbers = iter(values)
-        terms = {name: [next(numbers) for _ in range(count)] for name, count in layout}
 
-        def on_trial(index: dict) -> SimpleNamespace:
-            p = {name: options[0] for name, options in terms.items()}
-            for name, which in index.items():
-                for i, value in enumerate(terms[name][1:], 1):
-                    p[name] = jnp.where(which == i, value, p[name])
-            return SimpleNamespace(**p)
+def bound(model: Model, size: Hashable, layout: Layout, method: str = "evaluate") -> Callable:
+    """Return a model's `method` as a JAX function of one unit's terms and data."""
 
-        def step(state: Any, row: dict) -> tuple[Any, Any]:
-            p = on_trial(row["term"])
-            if "restart" in row:
-                state = select(row["restart"]["now"], model.start(p, size), state)
-            state, log_p, latents = model.step(p, state, row["trial"])
-            return state, (jnp.where(row["trial"]["observed"], log_p, 0), latents)
+    def function(values: Any, data: dict) -> Any:
+        terms = list(values)
+        return getattr(model, method)(
+            lambda rows: SimpleNamespace(**on_trials(layout, terms, rows, jnp)), data, size
+        )
 
-        first = on_trial({name: which[0] for name, which in data["term"].items()})
-        # Recomputing a step for its gradient is faster than storing what it computed.
-        return jax.lax.scan(jax.checkpoint(step, prevent_cse=False), model.start(first, size), data)[1]
+    return function
 
-    return batched(jax.value_and_grad(lambda values, data: traces(values, data)[0].sum())), batched(traces)
+
+@functools.lru_cache(maxsize=128)
+def _compiled(model: Model, size: Hashable, layout: Layout, name: str) -> Callable:
+    """Return a method for a batch of units or, for ``gradient``, the log-likelihood with its gradient."""
+    if name != "gradient":
+        return batched(bound(model, size, layout, name))
+
+    def total(values: Any, data: dict) -> Any:
+        log_p = bound(model, size, layout)(values, data)[0]
+        return jnp.where(data["trial"]["observed"], log_p, 0).sum()
+
+    return batched(load_jax().value_and_grad(total))

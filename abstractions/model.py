@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crosslevel.abstractions.backend import LANES, load_jax, select
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import load
 from crosslevel.core.parameters import Parameter
@@ -27,6 +28,8 @@ MODELS = {
     "actor-critic": "crosslevel.abstractions.models.actor_critic:ActorCritic",
     "opal": "crosslevel.abstractions.models.opal:Opal",
     "opal-star": "crosslevel.abstractions.models.opal_star:OpalStar",
+    "ddm": "crosslevel.abstractions.models.ddm:Ddm",
+    "ddm-go-nogo": "crosslevel.abstractions.models.ddm_go_nogo:DdmGoNoGo",
 }
 
 Array = Any
@@ -51,10 +54,13 @@ class Free(Parameter):
         The largest change, in the parameter's unit, that counts as no effect.
     prior_sd : float
         The prior's standard deviation on the unbounded scale.
+    held : float, optional
+        Makes the parameter optional: it is held at this value unless it is shared, split or given a formula.
     """
 
     margin: float
     prior_sd: float = 1.5
+    held: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "default", float(self.default))
@@ -76,6 +82,47 @@ class Free(Parameter):
             return self.high - above / growth, self.prior_sd * above / growth
         odds, width = growth * below / above, self.high - self.low
         return self.low + width * (odds / (1 + odds)), self.prior_sd * width * odds / (1 + odds) ** 2
+
+    def unbounded(self, value: float) -> float:
+        """Return the `z` at which `bounded` gives `value`."""
+        return (self._link(value) - self._link(self.default)) / self.prior_sd
+
+    @property
+    def origin(self) -> float:
+        """The value at zero on the unbounded scale."""
+        return float(self.bounded(np.array(-self._link(self.default) / self.prior_sd))[0])
+
+    def moved(self, value: Array, shift: Array, xp: Any = np) -> Array:
+        """Return `value` after a `shift` on the unbounded scale."""
+        if math.isinf(self.low) and math.isinf(self.high):
+            return value + shift
+        growth = xp.exp(xp.clip(shift, -200, 200))
+        if math.isinf(self.high):
+            return self.low + (value - self.low) * growth
+        if math.isinf(self.low):
+            return self.high - (self.high - value) / growth
+        below = (value - self.low) * growth
+        return self.low + (self.high - self.low) * below / (below + self.high - value)
+
+    def slope(self, size: float, alone: bool = False) -> Free:
+        """Declare the coefficient of a regressor whose values have a typical `size`.
+
+        Over that size, its prior and margin are the parameter's own. Its default is zero, unless the
+        regressor makes up the parameter `alone`.
+        """
+        steepness = float(self.bounded(np.zeros(()))[1]) / self.prior_sd
+        default, margin = alone * self._link(self.default), float(f"{self.margin / steepness / size:.2g}")
+        return Free(self.name, default / size, margin=margin, prior_sd=self.prior_sd / size)
+
+    def _link(self, value: float) -> float:
+        ends = [(1, value - self.low), (-1, self.high - value)]
+        logs = [sign * math.log(max(room, 1e-12)) for sign, room in ends if math.isfinite(room)]
+        return sum(logs) if logs else value
+
+
+def is_off(value: Array) -> bool:
+    """Return whether an optional parameter is at zero throughout, so that its work can be left out."""
+    return isinstance(value, float) and value == 0
 
 
 @dataclass(frozen=True)
@@ -110,8 +157,18 @@ class Model:
     constants : tuple of Parameter
         Settings that can be given a value but are never fitted.
     derived : tuple of Derived
+    defaults : mapping of str to float
+        Defaults of single levels, such as ``drift[trial_type=nogo]``, that differ from their parameter's.
     task_type : type
         The kind of task that the model can do.
+    timed, independent : bool
+        Whether it explains response times, and whether it learns nothing from trial to trial.
+    explains : tuple of str
+        The columns that no formula may read.
+    perfect : float
+        The log-likelihood of a response that is foreseen perfectly, for the pseudo-R².
+    lanes, starts : int
+        The subjects in each compiled call, and the starting points of a subject's fit.
     """
 
     name: str = ""
@@ -120,18 +177,18 @@ class Model:
     parameters: tuple[Free, ...] = ()
     constants: tuple[Parameter, ...] = ()
     derived: tuple[Derived, ...] = ()
+    defaults: Mapping[str, float] = {}
     task_type: type[Task] = Task
+    timed = independent = False
+    explains: tuple[str, ...] = ()
+    perfect = 0.0
+    lanes, starts = LANES, 10
 
     def __init__(self) -> None:
         self.name = self.name or type(self).__name__
 
     def __repr__(self) -> str:
         return f"<model {self.name}: {', '.join(parameter.name for parameter in self.parameters)}>"
-
-    @property
-    def margins(self) -> dict[str, float]:
-        """The no-effect margin of each parameter and derived quantity."""
-        return {p.name: p.margin for p in self.parameters} | {d.name: d.margin for d in self.derived}
 
     def size(self, task: Any) -> Hashable:
         """Return whatever `start` needs to know about the task."""
@@ -153,6 +210,37 @@ class Model:
         """Return the next state, the log-likelihood of one trial, and its latent variables."""
         raise NotImplementedError
 
+    def evaluate(self, at: Callable[[Any], Values], data: dict[str, Any], size: Any) -> tuple[Array, Latents]:
+        """Return the log-likelihood and latent variables of each of one subject's trials, by scanning `step`.
+
+        `data` holds the encoded ``trial``, the `digest`, and in ``term`` the rows from which `at` gives the
+        parameters.
+        """
+        jax = load_jax()
+
+        def step(state: State, row: dict) -> tuple[State, Any]:
+            p = at(row["term"])
+            if "restart" in row:
+                state = select(row["restart"], self.start(p, size), state)
+            state, log_p, latents = self.step(p, state, row["trial"])
+            return state, (log_p, latents)
+
+        first = self.start(at(jax.tree.map(lambda column: column[0], data["term"])), size)
+        # Recomputing a step for its gradient is faster than storing what it computed.
+        return jax.lax.scan(jax.checkpoint(step, prevent_cse=False), first, data | {"digest": {}})[1]
+
+    def digest(self, data: dict[str, Any]) -> dict[str, Any]:
+        """Return arrays to work out once from a subject's `data`. They may be padded with zeros."""
+        return {}
+
+    def regressors(self, task: Any) -> Mapping[str, str]:
+        """Return the column, if any, that each parameter follows by default, as in ``drift ~ 0 + column``."""
+        return {}
+
+    def start_below(self, trial: dict[str, np.ndarray], off: Sequence[str]) -> Mapping[str, float]:
+        """Return values above which no fit to a subject's trials should start, given the parameters `off`."""
+        return {}
+
     def chance(self, encoded: dict[str, np.ndarray]) -> np.ndarray:
         """Return each trial's log-likelihood under guessing; NaN where that has no meaning."""
         return np.full(len(encoded["observed"]), np.nan)
@@ -161,11 +249,20 @@ class Model:
         """Return an agent that does the task by calling `step` through `subjects`."""
         raise NotImplementedError
 
+    def check_finite(self, numbers: np.ndarray) -> None:
+        """Refuse to go on simulating once the model's numbers have overflowed."""
+        if not np.isfinite(numbers).all():
+            raise InputError(f"{self.name} gave numbers that are not finite. Try less extreme parameters.")
+
+    def can_do(self, task: Task) -> bool:
+        """Return whether the model can do a task."""
+        return isinstance(task, self.task_type)
+
     def check_task(self, task: Task) -> None:
         """Refuse a task that this model cannot do."""
-        if not isinstance(task, self.task_type):
-            tasks = [name for name in TASKS if isinstance(get_task(name), self.task_type)]
-            models = [name for name in MODELS if isinstance(task, get_model(name).task_type)]
+        if not self.can_do(task):
+            tasks = [name for name in TASKS if self.can_do(get_task(name))]
+            models = [name for name in MODELS if get_model(name).can_do(task)]
             raise InputError(
                 f"{self.name} cannot do {task.name}. It can do: {', '.join(tasks) or 'no bundled task'}. "
                 f"Models for {task.name}: {', '.join(models) or 'none is bundled'}."

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from crosslevel.abstractions.design import label
 from crosslevel.core.plotting import GREY, INK, PALETTE, axes, literal, panels
 from crosslevel.tasks import Task
-from crosslevel.tasks.plots import plot_learning
 
 
 def plot_parameters(parameters: pd.DataFrame) -> Figure:
@@ -34,10 +33,10 @@ def plot_parameters(parameters: pd.DataFrame) -> Figure:
 
 
 def plot_prediction(
-    task: Task, trials: pd.DataFrame, simulated: pd.DataFrame, model: str, ax: Axes | None = None
+    task: Task, trials: pd.DataFrame, simulated: pd.DataFrame, model: str, ax: Axes | None, chart: str | None
 ) -> Figure:
-    """Draw a model's simulated learning curves over the observed ones, where those exist."""
-    figure = plot_learning(task.curves(trials), task.curve_labels, ax, task.curves(simulated))
+    """Draw one of the task's charts, with a model's simulated behaviour over the observed."""
+    figure = task.plot(trials, ax, chart, simulated)
     title = literal(f"Observed (solid) and simulated by {model} (dashed)")
     (figure.suptitle if ax is None else ax.set_title)(title, fontsize=10)
     return figure

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions import summaries
-from crosslevel.abstractions.design import Design, Options, check_names, get_models, label, simulated_design
+from crosslevel.abstractions.design import Design, label
 from crosslevel.abstractions.fitting import Search
-from crosslevel.abstractions.simulation import SUBJECTS, assign, run
+from crosslevel.abstractions.options import Options, check_names, get_models
+from crosslevel.abstractions.schedules import Schedule
+from crosslevel.abstractions.simulation import SUBJECTS, assign, follow
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
 from crosslevel.core.jobs import count_jobs
@@ -91,6 +93,8 @@ def recover(
     overwrite: bool = False,
     progress: bool = True,
     starts: int | None = None,
+    formulas: str | Sequence[str] | None = None,
+    trials: pd.DataFrame | None = None,
 ) -> RecoveryResult:
     """Simulate each model with known parameters, and fit every model to its trials.
 
@@ -107,12 +111,15 @@ def recover(
         True values by name, such as ``rho[phase=test]``: a number; a tuple ``(low, high)`` to draw from
         uniformly; or a list or column with a value for each subject or, if parameters are shared, for each
         group. The others are drawn from their priors, narrowed to 0.7 of their width.
+    trials : DataFrame, optional
+        Observed trials to simulate on, with their covariates: see `simulate_model`.
     """
     task = get_task(task)
     models = get_models(models, task)
-    options = Options.of(models, fixed, shared, split, pooled)
-    designs = [simulated_design(model, options, task) for model in models]
-    search, threads = Search.of(method, starts, seed, pooled), count_jobs(jobs)
+    options = Options.of(models, fixed, shared, split, pooled, formulas)
+    schedule = Schedule(task, models, options, trials)
+    designs = schedule.designs
+    search, threads = Search.of(method, starts, seed), count_jobs(jobs)
     grouped = any(design.n_shared for design in designs)
     if groups is not None and not grouped:
         raise InputError("groups needs pooled or shared parameters. Otherwise give only subjects.")
@@ -127,14 +134,16 @@ def recover(
     truths = [_true_values(design, given, groups, subjects, seed) for design in designs]
     settings = {"command": "recover", **task.record(), "models": [model.name for model in models]}
     settings |= {"subjects": subjects, "groups": groups, "truth": given} | asdict(search) | asdict(options)
+    if trials is not None:
+        settings["trials"] = int(pd.util.hash_pandas_object(trials, index=False).sum())
     if out is not None and not overwrite:
         claim(out, settings)
     conditions = np.repeat([f"group {group + 1}" for group in range(groups)], subjects)
     who = pd.DataFrame({"subject": np.tile(np.arange(subjects) + 1, groups), "condition": conditions})
     recovered, confusion = [], []
     for source, values in track(list(zip(designs, truths, strict=True)), "Recovering", enabled=progress):
-        trials = run(source, task, values, who, seed)
-        solutions = [search.solve(design, task, trials, threads) for design in designs]
+        simulated = follow(schedule, source, values, who, seed)
+        solutions = [search.solve(design, task, simulated, threads) for design in designs]
         recovered.append(
             summaries.parameter_table(solutions[designs.index(source)], true=source.report(values))
         )
@@ -146,6 +155,9 @@ def recover(
             for model in models
         ]
     result = RecoveryResult(pd.concat(recovered, ignore_index=True), pd.DataFrame(confusion), settings)
+    result.notes += [
+        f"{task.name} has no {name}: drew it from a normal distribution." for name in schedule.drawn
+    ]
     if out is not None:
         result.save(out, overwrite)
     return result
@@ -160,7 +172,7 @@ def _true_values(
     rng = stream(seed, design.model.name, "truth")
     values = design.values(SPREAD * rng.standard_normal((groups * subjects, len(design.free))))[0]
     for key in sorted(given, key=lambda key: "[" in key):
-        places = [place for place in design.find(key) if design.terms[place].fixed is None]
+        places = [place for place in design.targets(key) if design.terms[place].fixed is None]
         for term in (design.terms[place] for place in places):
             numbers = given[key]
             if isinstance(numbers, tuple) and len(numbers) == 2:

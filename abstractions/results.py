@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions import summaries
-from crosslevel.abstractions.design import Design, label
-from crosslevel.abstractions.simulation import run
+from crosslevel.abstractions.design import label
+from crosslevel.abstractions.simulation import replay
 from crosslevel.abstractions.uncertainty import Solution
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.core.parameters import Parameter
 from crosslevel.core.seeds import stream
 from crosslevel.core.tables import Tables
-from crosslevel.tasks.base import WHO
 from crosslevel.tasks.reading import Reading
 
 if TYPE_CHECKING:
@@ -36,10 +35,13 @@ class FitResult(Tables):
     parameters : DataFrame
         ``subject, condition, model, parameter, term, estimate, low, high``, for every free term and derived
         quantity. ``subject`` is empty for a shared value, and ``low`` and ``high`` bound a 95% interval.
+    group : DataFrame
+        ``model, parameter, term, condition, estimate, low, high, n_subjects``: the mean over subjects, or the
+        shared value, with its 95% interval.
     fits : DataFrame
         ``subject, condition, model, log_likelihood, n_trials, aic, bic, n_parameters, n_subjects,
-        chance_log_likelihood, pseudo_r2, converged``. A model that shares parameters has one row for each
-        condition, with ``subject`` empty.
+        chance_log_likelihood, perfect_log_likelihood, pseudo_r2, converged``. A model that shares parameters
+        has one row for each condition, with ``subject`` empty.
     comparison : DataFrame
         Each model's totals, best AIC first.
     trials : DataFrame
@@ -51,7 +53,7 @@ class FitResult(Tables):
         Everything that decided the result.
     """
 
-    saved = ("parameters", "fits", "comparison", "trials")
+    saved = ("parameters", "group", "fits", "comparison", "trials")
 
     def __init__(self, reading: Reading, solutions: Sequence[Solution], settings: dict[str, Any]) -> None:
         self.trials, self.task, self.inputs, self.settings = (
@@ -63,6 +65,7 @@ class FitResult(Tables):
         self._solutions = {s.estimator.likelihood.design.model.name: s for s in solutions}
         self.parameters = pd.concat(map(summaries.parameter_table, solutions), ignore_index=True)
         self.fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
+        self.group = summaries.group_table(self.parameters, self.fits)
         self.comparison = summaries.compare(self.fits)
         self.notes = [*reading.notes, *(note for name in self._solutions for note in self._doubts(name))]
 
@@ -95,16 +98,16 @@ class FitResult(Tables):
         return pd.concat(tables, ignore_index=True)
 
     def simulate(self, seed: int = 0, model: str | None = None) -> pd.DataFrame:
-        """Return fresh trials of each subject, simulated at their estimates, for one ``model`` or all."""
-        who = self.trials.filter([*WHO, "session"]).drop_duplicates(ignore_index=True)
-        units = who.groupby(WHO, sort=False).ngroup().to_numpy()
+        """Return fresh trials of each subject, simulated at their estimates, for one ``model`` or all.
+
+        A model that does not learn responds anew to the trials that were fitted. Any other does the task
+        afresh, and replays the columns that the task lacks.
+        """
         tables = []
         for name, solution in self._chosen(model).items():
             design = solution.estimator.likelihood.design
-            values = design.values(solution.z)[0][units]
-            tables.append(
-                run(design, self.task, self._by_history(design, values), who, seed).assign(model=name)
-            )
+            values = design.values(solution.z)[0]
+            tables.append(replay(design, self.task, values, self.trials, seed).assign(model=name))
         return pd.concat(tables, ignore_index=True)
 
     def draws(self, n: int = 200, seed: int = 0, exact: bool = False) -> pd.DataFrame:
@@ -154,12 +157,20 @@ class FitResult(Tables):
 
         return plot_comparison(self.comparison, ax)
 
-    def plot(self, model: str | None = None, ax: Axes | None = None, seed: int = 0) -> Figure:
-        """Draw the learning curves and, dashed, those that `model` (by default the best) simulates."""
+    def plot(
+        self, model: str | None = None, ax: Axes | None = None, seed: int = 0, chart: str | None = None
+    ) -> Figure:
+        """Draw the observed behaviour and, dashed, what `model` (by default the best) simulates.
+
+        `chart` is one of the task's, such as ``"quantile-probability"``. By default it is the distributions
+        of response times for a model of them, and otherwise the learning curves.
+        """
         from crosslevel.abstractions.plots import plot_prediction
 
         model = self._one(model)
-        return plot_prediction(self.task, self.trials, self.simulate(seed, model), model, ax)
+        if chart is None and self._solutions[model].estimator.likelihood.design.model.timed:
+            chart = "distributions"
+        return plot_prediction(self.task, self.trials, self.simulate(seed, model), model, ax, chart)
 
     def _one(self, model: str | None) -> str:
         return next(iter(self._chosen(model or self.comparison["model"].iloc[0])))
@@ -169,29 +180,9 @@ class FitResult(Tables):
             raise unknown("fitted model", model, self._solutions)
         return {name: solution for name, solution in self._solutions.items() if model in (None, name)}
 
-    def _by_history(self, design: Design, values: np.ndarray) -> np.ndarray:
-        """Give all terms of a parameter that is split between sessions the value that each session has."""
-        history = self.trials.groupby(list(self.trials.filter([*WHO, "session"])), sort=False).ngroup()
-        for name, index in design.indices(self.trials).items():
-            places, terms = np.array(design.find(name)), pd.Series(index).groupby(history)
-            if (column := design.terms[places[0]].column) == "phase":
-                continue
-            if (terms.nunique() > 1).any():
-                raise InputError(
-                    f"Cannot simulate {name} split by {column}: within a session, only phase can."
-                )
-            values[:, places] = values[np.arange(len(values)), places[terms.first()]][:, None]
-        for term in design.terms:
-            fitted = {t.level for t in design.terms if t.parameter == term.parameter}
-            if term.column == "phase" and (missing := set(self.task.phases) - fitted):
-                raise InputError(
-                    f"{term.parameter.name} was not fitted in phase {min(missing)}. Set the task to skip it."
-                )
-        return values
-
     def _doubts(self, name: str) -> list[str]:
         fits, table = (t[t["model"] == name] for t in (self.fits, self.parameters))
-        declared = {p.name: p for p in self._solutions[name].estimator.likelihood.design.model.parameters}
+        declared = {t.key: t.parameter for t in self._solutions[name].estimator.likelihood.design.free}
         notes = []
         if failed := (~fits["converged"]).sum():
             notes.append(
@@ -203,12 +194,13 @@ class FitResult(Tables):
                 "estimates mean little."
             )
         for (parameter, term), values in table.groupby(["parameter", "term"], sort=False)["estimate"]:
-            start = f"{name}: {label(str(parameter), str(term))}"
+            key = label(str(parameter), str(term))
+            start = f"{name}: {key}"
             if empty := values.isna().sum():
                 notes.append(
                     f"{start} is left empty in {empty} of {len(values)} fits, where no trial bears on it."
                 )
-            p = declared.get(str(parameter))
+            p: Any = declared.get(key)
             if p and (edge := (np.minimum(values - p.low, p.high - values) < p.margin / 100).sum()):
                 remedy = "Use method map, or pool" if self.settings["method"] == "ml" else "Fix it, or pool"
                 notes.append(

@@ -1,9 +1,14 @@
 """The tidy tables of a fit: parameters, fits and the comparison of models."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from crosslevel.abstractions.uncertainty import Solution
+
+_BASELINES = ("chance_log_likelihood", "perfect_log_likelihood")
 
 
 def estimates(solution: Solution, z: np.ndarray, units: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -17,12 +22,12 @@ def by_unit(solution: Solution, **columns: np.ndarray) -> pd.DataFrame:
     likelihood = solution.estimator.likelihood
     table = likelihood.units[["subject", "condition"]].astype({"subject": object})
     table = table.assign(model=likelihood.design.model.name).merge(
-        likelihood.design.quantities(), how="cross"
+        likelihood.design.quantities()[["parameter", "term", "shared"]], how="cross"
     )
     table = table.assign(**{name: array.ravel() for name, array in columns.items()})
     table = table[~(table["shared"] & table.duplicated(["condition", "parameter", "term"]))]
     table = table.assign(subject=table["subject"].where(~table["shared"], None))
-    return table.drop(columns=["shared", "margin"]).reset_index(drop=True)
+    return table.drop(columns="shared").reset_index(drop=True)
 
 
 def parameter_table(solution: Solution, **more: np.ndarray) -> pd.DataFrame:
@@ -30,6 +35,23 @@ def parameter_table(solution: Solution, **more: np.ndarray) -> pd.DataFrame:
     estimate = estimates(solution, solution.z)
     low, high = np.where(np.isnan(estimate), np.nan, solution.intervals())
     return by_unit(solution, **more, estimate=estimate, low=low, high=high)
+
+
+def group_table(parameters: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:
+    """Return each condition's shared estimates, or its subjects' mean with a 95% interval by Student's t."""
+    groups = parameters.groupby(["model", "parameter", "term", "condition"], sort=False)
+    own, values = groups["subject"].count() > 0, groups["estimate"]
+    mean, reach = values.mean(), values.sem() * special.stdtrit(values.count() - 1, 0.975)
+    table = pd.DataFrame({"estimate": mean, "low": mean - reach, "high": mean + reach})
+    table = table.where(own, groups[["estimate", "low", "high"]].first(), axis=0)
+    sizes = fits.groupby(["model", "condition"])["n_subjects"].sum()
+    everyone = sizes.reindex(table.index.droplevel(["parameter", "term"])).to_numpy()
+    return table.assign(n_subjects=values.count().where(own, everyone)).reset_index()
+
+
+def pseudo_r2(log_likelihood: Any, chance: Any, perfect: Any = 0.0) -> Any:
+    """Return McFadden's pseudo-R²: 0 at the log-likelihood of `chance`, and 1 at the `perfect` one."""
+    return (log_likelihood - chance) / (perfect - chance)
 
 
 def fit_table(solution: Solution) -> pd.DataFrame:
@@ -59,21 +81,21 @@ def _criteria(table: pd.DataFrame) -> pd.DataFrame:
     table = table.assign(
         aic=deviance + 2 * count,
         bic=deviance + count * np.log(table["n_trials"].clip(lower=1)),
-        pseudo_r2=1 - table["log_likelihood"] / table["chance_log_likelihood"],
+        pseudo_r2=pseudo_r2(table["log_likelihood"], *(table[name] for name in _BASELINES)),
     )
     names = "subject condition model log_likelihood n_trials aic bic n_parameters n_subjects"
-    return table[[*names.split(), "chance_log_likelihood", "pseudo_r2", "converged"]]
+    return table[[*names.split(), *_BASELINES, "pseudo_r2", "converged"]]
 
 
 def compare(fits: pd.DataFrame) -> pd.DataFrame:
     """Return each model's totals, lowest AIC first, and the number of fits in which it has the lowest."""
-    totals = ["log_likelihood", "n_trials", "n_parameters", "aic", "bic", "chance_log_likelihood"]
+    totals = ["log_likelihood", "n_trials", "n_parameters", "aic", "bic", *_BASELINES]
     table = fits.groupby("model", sort=False)[totals].sum(min_count=1)
-    chance = table.pop("chance_log_likelihood")
+    chance, perfect = map(table.pop, _BASELINES)
     table = table.assign(
         delta_aic=table["aic"] - table["aic"].min(),
         delta_bic=table["bic"] - table["bic"].min(),
-        pseudo_r2=1 - table["log_likelihood"] / chance,
+        pseudo_r2=pseudo_r2(table["log_likelihood"], chance, perfect),
     )
     for criterion in ("aic", "bic"):
         table[f"best_by_{criterion}"] = (

@@ -62,7 +62,7 @@ class Solution:
     def informed(self) -> np.ndarray:
         """Whether the data bear on each unit's terms at all. A learning rate without feedback is not."""
         # Asked near the prior's centre, since at a bound the slope of any term can vanish.
-        probe = np.tile(np.linspace(0.1, 0.3, self.z.shape[1]), (len(self.z), 1))
+        probe = np.minimum(np.linspace(0.1, 0.3, self.z.shape[1]), self.estimator.likelihood.ceilings)
         informed = np.abs(self.estimator.likelihood.cost(np.arange(len(probe)), probe)[1]) > 1e-10
         for group in self.groups:
             informed[group, : self.n_shared] = informed[group, : self.n_shared].any(axis=0)

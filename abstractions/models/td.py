@@ -77,9 +77,9 @@ class _Agent:
             # Errors before the outcome do not depend on it, so those epochs look ahead and learn nothing.
             reward = zeros if epoch.reward is None else epoch.reward
             trial = _trial(epoch.features["cue"][:, 0], reward, np.zeros((self.n_subjects, 2)))
-            errors = self.subjects.step(epoch.phase, trial, learn=epoch.reward is not None)
+            errors = self.subjects.step(trial, learn=epoch.reward is not None)
             active = np.ones(self.n_subjects, bool) if epoch.active is None else epoch.active
             noise = [rng.normal() if on else 0.0 for rng, on in zip(self.rngs, active, strict=True)]
-            p = self.subjects.values(epoch.phase)
+            p = self.subjects.values()
             dopamine = p["gain"] * errors[f"error_{epoch.name}"] + p["noise"] * noise
         return Response(np.full(self.n_subjects, NONE), zeros + np.nan, {"dopamine": dopamine})

@@ -11,9 +11,10 @@ from matplotlib import pyplot
 from scipy import optimize, special
 
 from crosslevel.abstractions import MODELS, Free, fit, get_model, quantities, simulate_model
-from crosslevel.abstractions.design import Design, Options
+from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.optimise import minimise
+from crosslevel.abstractions.options import Options
 from crosslevel.core.errors import InputError
 from crosslevel.core.tables import read_table
 from crosslevel.tasks import get_task
@@ -72,11 +73,11 @@ def test_map_with_a_shared_parameter_is_the_joint_optimum(people):
     assert result.fits[["n_parameters", "converged"]].to_numpy().tolist() == [[5, True]]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if not get_model(name).timed])
 def test_every_models_optimum_is_as_good_as_scipys(name):
     task, model = get_task("conditioning") if name == "td" else BANDIT, get_model(name)
     trials = simulate_model(name, task, subjects=3)
-    likelihood = Likelihood(Design(model, Options.of([model], None, None, None, False), trials), task, trials)
+    likelihood = Likelihood(Design(model, Options({}, (), {}, False), task, trials), task, trials)
 
     def posterior(z, unit):
         cost, gradient = likelihood.cost(np.array([unit]), z[None])

@@ -15,7 +15,7 @@ from crosslevel.tasks import get_task
 
 SELECTION = get_task("probabilistic-selection", criterion="off")
 SHORT = get_task(SELECTION, blocks=2, test_repeats=2)
-CHOICE_MODELS = [name for name in MODELS if name != "td"]
+CHOICE_MODELS = [name for name in MODELS if isinstance(get_model(name), ChoiceModel)]
 
 
 def by_hand(name, p, trials):
@@ -190,8 +190,9 @@ def test_a_users_model_gets_the_closed_form_estimate_and_interval():
         ("opal", {"alpha_g": 0.1}, "Did you mean 'alpha_go'"),
         ("opal", {"rho": 2}, "nearest valid value is 1"),
         ("opal", {"rho": [0, 0.5]}, "has 2 values"),
-        ("opal", {"rho[phase=test]": 0}, "Choose from: main"),
-        ("opal", {"rho[block=1]": 0}, "only differ by the task's phase"),
+        ("opal", {"rho[phase=test]": 0}, "Choose from: phase=main"),
+        ("opal", {"rho[block=1]": 0}, "bandit has no column block"),
+        ("opal", {"rho[reward=1]": 0}, "does not settle before the response"),
         (Branching, {}, r"test_models.py, line \d+: .* Use jnp.where"),
         ("json:loads", {}, "is not a model"),
     ],
