@@ -55,7 +55,7 @@ class ChoiceModel(Model):
 
     def encode(self, task: ChoiceTask, trials: pd.DataFrame) -> dict[str, np.ndarray]:
         choice, reward = task.numbers(trials["choice"]), trials["reward"].to_numpy(float)
-        return _trial(task.shown(trials), choice, reward)
+        return choice_trial(task.shown(trials), choice, reward)
 
     def chance(self, encoded: dict[str, np.ndarray]) -> np.ndarray:
         return -np.log((encoded["shown"] != NONE).sum(axis=1))
@@ -67,20 +67,26 @@ class ChoiceModel(Model):
         offered = jnp.stack([jnp.where(jnp.arange(len(logits)) == on, logits, 0).sum() for on in shown])
         return logits - load_jax().nn.logsumexp(jnp.where(shown == NONE, -1e30, offered))
 
-    def step(self, p: Values, state: State, trial: dict[str, Array]) -> tuple[State, Array, Latents]:
-        policy = self.policy(p, state, trial["shown"])
-        options = jnp.arange(len(policy))
+    def update(self, p: Values, state: State, trial: dict[str, Array], size: int) -> tuple[State, Latents]:
+        """Return the state after a trial, which changes only with feedback, and the latents of `learn`."""
+        options = jnp.arange(size)
         chosen, shown = options == trial["choice"], (options == trial["shown"][:, None]).any(axis=0)
-        log_p = jnp.where(chosen, policy, 0).sum()
         learned, latents = self.learn(p, state, 1.0 * chosen, trial["reward"], 1.0 * shown)
         latents = {name: jnp.where(trial["feedback"], value, jnp.nan) for name, value in latents.items()}
-        return select(trial["feedback"], learned, state), log_p, {"probability": jnp.exp(log_p), **latents}
+        return select(trial["feedback"], learned, state), latents
+
+    def step(self, p: Values, state: State, trial: dict[str, Array]) -> tuple[State, Array, Latents]:
+        policy = self.policy(p, state, trial["shown"])
+        log_p = jnp.where(jnp.arange(len(policy)) == trial["choice"], policy, 0).sum()
+        state, latents = self.update(p, state, trial, len(policy))
+        return state, log_p, {"probability": jnp.exp(log_p), **latents}
 
     def agent(self, subjects: Subjects, rngs: Sequence[np.random.Generator]) -> ChoiceAgent:
         return ChoiceAgent(subjects, rngs)
 
 
-def _trial(shown: np.ndarray, choice: np.ndarray, reward: np.ndarray) -> dict[str, np.ndarray]:
+def choice_trial(shown: np.ndarray, choice: np.ndarray, reward: np.ndarray) -> dict[str, np.ndarray]:
+    """Return what a choice model reads of trials, from option numbers and rewards that may be missing."""
     return {
         "shown": shown.astype(np.int32),
         "choice": choice.astype(np.int32),
@@ -103,7 +109,7 @@ class ChoiceAgent:
     def present(self, epoch: Epoch) -> Response:
         active = np.ones(self.n_subjects, bool) if epoch.active is None else epoch.active
         if epoch.reward is not None and self._last is not None:
-            self.subjects.step(_trial(*self._last, np.where(active, epoch.reward, np.nan)))
+            self.subjects.step(choice_trial(*self._last, np.where(active, epoch.reward, np.nan)))
         if not epoch.respond or epoch.options is None:
             return self._nothing
         shown = epoch.options

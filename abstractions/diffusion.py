@@ -21,6 +21,7 @@ Density = Callable[[Array, Array], Array]
 _NEGLIGIBLE = 18.0  # times at which the density has fallen by this power of e are left out
 _TIMES, _DELAYS, _STARTS = 40, 16, 7  # quadrature nodes over all decision times, over st and over sz
 _TABLE = 64  # times at which each bound's density is tabulated for sampling
+_BOTH = np.array([0, 1])  # the lower bound and the upper
 _SOONEST = 1e-7  # seconds
 
 
@@ -86,11 +87,11 @@ class DiffusionModel(TimedModel):
 
         def unfinished(shift: Array) -> Array:
             now = jnp.maximum(trial["deadline"] - p.non_decision - shift, first)
-            lower = now if self.two_responses else first  # a withheld response looks like a late one
-            return jnp.logaddexp(
-                _log_mass(passage, 1, now, now + last, _TIMES),
-                _log_mass(passage, 0, lower, lower + last, _TIMES),
-            )
+            # A response that was withheld looks like one that is late.
+            since = jnp.stack([now if self.two_responses else first, now])
+            jax = load_jax()
+            masses = jax.vmap(lambda upper, t: _log_mass(passage, upper, t, t + last, _TIMES))(_BOTH, since)
+            return jax.nn.logsumexp(masses)
 
         return _log_mean(unfinished, _half_delay(p), _STARTS)
 
@@ -100,7 +101,8 @@ class DiffusionModel(TimedModel):
         step = jnp.log(last / first) / (_TABLE - 1)
         times = first * jnp.exp(step * jnp.arange(_TABLE))
         # Both densities vanish at both ends, so end to end they make one smooth curve in log time.
-        place = _invert(jnp.concatenate([times * jnp.exp(passage(times, upper)) for upper in (0, 1)]), u[0])
+        heights = load_jax().vmap(lambda upper: times * jnp.exp(passage(times, upper)))(_BOTH)
+        place = _invert(heights.ravel(), u[0])
         upper = place >= _TABLE
         rt = (
             first * jnp.exp(step * (place - _TABLE * upper))
@@ -183,7 +185,9 @@ def _log_mean(function: Callable[[Array], Array], half: Array, count: int) -> Ar
     if is_off(half):
         return function(0.0)
     jax, (nodes, log_weights) = load_jax(), _nodes(count)
-    return jax.nn.logsumexp(jax.vmap(function, out_axes=-1)(half * nodes) + log_weights, axis=-1)
+    return jax.nn.logsumexp(
+        jax.vmap(lambda node, weight: function(half * node) + weight)(nodes, log_weights), axis=0
+    )
 
 
 def _log_mass(density: Density, upper: Array, first: Array, last: Array, count: int) -> Array:

@@ -29,6 +29,9 @@ MODELS = {
     "opal": "crosslevel.abstractions.models.opal:Opal",
     "opal-star": "crosslevel.abstractions.models.opal_star:OpalStar",
     "ddm": "crosslevel.abstractions.models.ddm:Ddm",
+    "ddm-collapsing": "crosslevel.abstractions.models.ddm_collapsing:DdmCollapsing",
+    "rl-ddm": "crosslevel.abstractions.models.rl_ddm:RlDdm",
+    "rl-ddm-one-rate": "crosslevel.abstractions.models.rl_ddm:RlDdmOneRate",
     "ddm-go-nogo": "crosslevel.abstractions.models.ddm_go_nogo:DdmGoNoGo",
 }
 
