@@ -41,7 +41,14 @@ Keep = Annotated[
     ),
 ]
 
-Method = Annotated[str, Option(metavar="map|ml", help="With priors, or without.", rich_help_panel=FITTING)]
+Method = Annotated[
+    str,
+    Option(metavar="map|ml|ep-abc", help="With priors, without, or by simulation.", rich_help_panel=FITTING),
+]
+Abc = Annotated[Many, _repeated("--abc", "KEY=VALUE", "For ep-abc: tolerance (s), simulations.", FITTING)]
+Formulas = Annotated[
+    Many, _repeated("--formula", "FORMULA", 'How a parameter varies: "boundary ~ z(theta)".', FITTING)
+]
 Fix = Annotated[Many, _repeated("--fix", "PARAMETER=VALUE", "Hold a parameter at a value.", FITTING)]
 Share = Annotated[Many, _repeated("--share", "PARAMETER", "One value for a condition's subjects.", FITTING)]
 Split = Annotated[
@@ -49,7 +56,7 @@ Split = Annotated[
 ]
 Pooled = Annotated[bool, Option("--pooled", help="Share every parameter.", rich_help_panel=FITTING)]
 Starts = Annotated[
-    int | None, Option(metavar="N", help="Starting points: 10, or 5 if pooled.", rich_help_panel=FITTING)
+    int | None, Option(metavar="N", help="Starting points of each fit.", rich_help_panel=FITTING)
 ]
 
 Out = Annotated[Path | None, _running("DIR", "The result folder. By default, one under results/.")]
@@ -92,13 +99,14 @@ def reading(columns: Many, recode: Many, keep: Many) -> dict[str, Any]:
     return {"columns": pairs("--column", columns, "ROLE=HEADER"), "recode": codes, "keep": kept}
 
 
-def fitting(fix: Many, share: Many, split: Many) -> dict[str, Any]:
-    """Return the arguments of `crosslevel.fit` that fix, share and split parameters."""
+def fitting(fix: Many, share: Many, split: Many, formulas: Many, abc: Many) -> dict[str, Any]:
+    """Return the arguments of `crosslevel.fit` that constrain parameters and tune EP-ABC."""
     return {
         "fixed": pairs("--fix", fix, "PARAMETER=VALUE"),
         "shared": share or [],
         "split": pairs("--split", split, "PARAMETER=COLUMN"),
-    }
+        "formulas": formulas or [],
+    } | given(abc=pairs("--abc", abc) or None)
 
 
 def given(**values: Any) -> dict[str, Any]:

@@ -75,7 +75,8 @@ def conclude(
         tables["links"] = pd.DataFrame(columns=_LINK)
         both = pd.concat([scores.assign(verdict="", reason=""), parameters], ignore_index=True)
         tables["contrasts"] = both.drop(columns="manipulation")
-    return tables | {"expectations": assess(expected, tables | {"estimates": estimates})}
+    known = tables | {"estimates": estimates, "recovery": recovery}
+    return tables | {"expectations": assess(expected, known, gates)}
 
 
 def dissociations(

@@ -14,6 +14,11 @@ def healthy(table: pd.DataFrame) -> pd.DataFrame:
     return select(table, unhealthy=0) if "unhealthy" in table else table
 
 
+def of_healthy(table: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of any table of networks that belong to those which `trials` show to be healthy."""
+    return table.merge(healthy(trials)[["task", "subject", "condition"]].drop_duplicates())
+
+
 def count_unhealthy(trials: pd.DataFrame) -> int:
     """Return the number of networks that a trial table, perhaps read from a file, marks as unhealthy."""
     if "unhealthy" not in trials:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,22 +52,24 @@ def fit(
     settings : mapping, optional
         Settings of the task.
     **options
-        ``method, fixed, shared, split, pooled, columns, recode, keep, seed, jobs, out, overwrite, progress,
-        starts``: see `crosslevel.abstractions.fit`. The folder `out` also gets a ``report.html``.
+        ``method, fixed, shared, split, formulas, pooled, abc, columns, recode, keep, seed, jobs, out,
+        overwrite, progress, starts``: see `crosslevel.abstractions.fit`. The folder `out` also gets a
+        ``report.html``.
 
     Raises
     ------
     UnhealthyError
         If some trials are marked as coming from a network that was silent or ran away.
     """
-    task, reading = _task(task, settings), {name: options.get(name) for name in ("columns", "recode", "keep")}
-    files = list(files) if isinstance(files, Iterator) else files  # they are read twice
-    if ill := count_unhealthy(tasks.read_trials(files, task, **reading).trials):
+    how = {name: options.pop(name, None) for name in ("columns", "recode", "keep")}
+    task = _task(task, settings)
+    reading = tasks.read_trials(files, task, **how)
+    if ill := count_unhealthy(reading.trials):
         raise UnhealthyError(
             f"{ill:,} of these networks fell silent or ran away, so their choices mean "
             "nothing. Fit only the others with --keep unhealthy=0, or in Python keep={'unhealthy': 0}."
         )
-    return _reported(abstractions.fit(files, task, models, **options), options)
+    return _reported(abstractions.fit(reading, task, models, **options), options)
 
 
 def recover(

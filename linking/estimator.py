@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crosslevel import abstractions
+from crosslevel.abstractions.options import get_models
 from crosslevel.core.errors import InputError
 from crosslevel.core.seeds import stream
 from crosslevel.linking import behaviour
 from crosslevel.linking.schema import pick
 from crosslevel.linking.statistics import QUANTITY, summarise
 from crosslevel.linking.study import ModelEntry, Study
-from crosslevel.linking.verdicts import adjusted_pseudo_r2, names
-from crosslevel.tasks import Task, get_task
+from crosslevel.linking.verdicts import FIT, adjusted_pseudo_r2, names, select
+from crosslevel.tasks import Reading, Task, get_task
 
 REACH = 3
 """True values for recovery lie within this many margins of the circuit's average fit..."""
 INSIDE = 0.8
 """...and go at most this share of the way from it to a parameter's bound."""
 
-_SUMS = ["n_subjects", "n_trials", "log_likelihood", "chance_log_likelihood", "aic", "bic"]
+_SUMS = ["n_subjects", "n_trials", "log_likelihood", *FIT, "bic"]
 _WHO = ["task", "subject", "condition", "model"]
 COLUMNS = {
     "parameters": [*_WHO, "parameter", "term", "estimate", "low", "high"],
@@ -41,50 +44,73 @@ COLUMNS = {
 class Estimator:
     """A model with its fitting options, checked against a task without fitting anything.
 
+    Parameters
+    ----------
+    entry : ModelEntry
+    task_label : str
+    task : Task
+    example : DataFrame, optional
+        Trials with the columns that the circuit will leave, for checking formulas.
+    variants : mapping of str to Task, optional
+        The task of each condition that changes its settings.
+
     Attributes
     ----------
     label, task_label : str
     quantities : DataFrame
-        ``parameter, term, margin`` of each free term and derived quantity.
+        ``parameter, term, margin, default, low, high`` of each free term and derived quantity.
     names : list of str
         The same, as users write them.
     made_of : dict
         The parameters from which each derived quantity is computed.
     """
 
-    def __init__(self, entry: ModelEntry, task_label: str, task: Task) -> None:
-        self.entry, self.task_label = entry, task_label
-        self.task = get_task(task, **task.settings)  # all given, so that none is guessed from the trials
-        self.model = abstractions.get_model(entry.name)
+    def __init__(
+        self,
+        entry: ModelEntry,
+        task_label: str,
+        task: Task,
+        example: pd.DataFrame | None = None,
+        variants: Mapping[str, Task] | None = None,
+    ) -> None:
+        self.entry, self.task_label, self.task = entry, task_label, _stated(task)
+        self._variants = {condition: _stated(own) for condition, own in (variants or {}).items()}
+        (self.model,) = get_models([entry.name], task)
         self.label = entry.label or self.model.name
+        if entry.phase:
+            pick("phase", entry.phase, task.phases)
+            if not self.model.independent:
+                raise InputError(f"{self.label} learns, so it needs every phase. Use `split`, not `phase`.")
         self._constraints: dict[str, Any] = {
-            "fixed": entry.fixed,
-            "split": entry.split,
-            "pooled": entry.pooled,
+            name: getattr(entry, name) for name in ("fixed", "split", "pooled", "formulas")
         }
-        self.quantities = abstractions.quantities(self.model, task, **self._constraints)
+        self.quantities = self._quantities(example)
         if self.quantities.empty:
             raise InputError(
                 f"Every parameter of {self.label} is fixed, so there is nothing to link. Free one."
             )
         self.names = list(names(self.quantities))
         self.made_of = {derived.name: derived.of for derived in self.model.derived}
-        parameters = self.quantities["parameter"]
-        for name in sorted(entry.margins, key=lambda name: "[" in name):  # a term overrides its parameter
-            pick("fitted parameter", name, [*parameters, *self.names])
-            self.quantities.loc[(parameters == name) | (names(self.quantities) == name), "margin"] = (
-                entry.margins[name]
-            )
+        for name in entry.margins:
+            pick("fitted parameter", name, [*self.quantities["parameter"], *self.names])
 
     def settings(self) -> dict[str, Any]:
         """Return the entry, with the model's name and what its parameters mean, for ``run.json``."""
         meanings = {p.name: p.description for p in self.model.parameters}
+        unused = {p.name for p in self.model.parameters if p.held == 0} - {*self.quantities["parameter"]}
+        meanings = {name: text for name, text in meanings.items() if name not in unused}
         meanings |= {derived.name: derived.description for derived in self.model.derived}
         return self.entry.model_dump(exclude={"name"}) | {"name": self.model.name, "meanings": meanings}
 
-    def fit(self, trials: pd.DataFrame, seed: int, jobs: int) -> abstractions.FitResult:
+    def fit(
+        self, trials: pd.DataFrame | Reading, seed: int, jobs: int, task: Task | None = None
+    ) -> abstractions.FitResult:
         """Fit each subject of each condition or, if pooled, each condition."""
-        return abstractions.fit(trials, self.task, self.model, **self._options(seed, jobs))
+        if isinstance(trials, Reading):
+            data: Any = replace(trials, trials=self._rows(trials.trials))
+        else:
+            data = self._rows(trials)
+        return abstractions.fit(data, task or self.task, self.model, **self._options(seed, jobs))
 
     def samples(self, fitted: abstractions.FitResult, draws: int, seed: int) -> pd.DataFrame:
         """Return subjects' estimates, or a pooled fit's bootstrap draws, for `statistics.summarise`."""
@@ -96,24 +122,14 @@ class Estimator:
         """Fit healthy networks' trials, and return the tables of `COLUMNS`. A rival gives the first five."""
         tables = {}
         if len(trials):
-            fitted = self.fit(trials.dropna(axis=1, how="all").drop(columns="task"), study.seed, jobs)
-            levels = fitted.fits.groupby("condition", sort=False)
-            sums = levels[_SUMS].sum(min_count=1).assign(converged=levels["converged"].mean()).reset_index()
-            simulated = fitted.simulate(study.seed).assign(task=self.task_label)
-            predicted = behaviour.describe(simulated, {self.task_label: self.task})
-            tables = {
-                "parameters": fitted.parameters,
-                "fits": fitted.fits,
-                "comparison": sums.assign(
-                    pseudo_r2=adjusted_pseudo_r2(sums["aic"], sums["chance_log_likelihood"])
-                ),
-                "predictions": predicted["estimates"],
-                "predicted_curves": predicted["curves"],
-            }
+            versions = {condition: repr(task) for condition, task in self._variants.items()}
+            changed = trials["condition"].map(lambda condition: versions.get(condition, ""))
+            parts = [self._describe(rows, study, jobs) for _, rows in trials.groupby(changed, sort=False)]
+            tables = {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
             if not self.entry.rival:
-                tables["samples"] = self.samples(fitted, study.draws, study.seed)
-                tables["estimates"] = self._estimates(tables["samples"])
-                tables |= self._recover(tables["estimates"], study, jobs)
+                quantities = self._quantities(trials)
+                tables["estimates"] = self._estimates(tables["samples"], quantities)
+                tables |= self._recover(tables["estimates"], quantities, trials, study, jobs)
         keys = {"task": self.task_label, "model": self.label}
         return {
             name: table.assign(**keys)[[*COLUMNS[name], *table.columns.drop(COLUMNS[name], errors="ignore")]]
@@ -124,28 +140,69 @@ class Estimator:
         search = {"method": self.entry.method, "starts": self.entry.starts, "seed": seed}
         return self._constraints | search | {"jobs": jobs, "progress": False}
 
-    def _estimates(self, samples: pd.DataFrame) -> pd.DataFrame:
+    def _rows(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """Return the trials to fit, without the columns of a study's other tasks."""
+        required = [column.name for column in self.task.columns if column.required]
+        others = trials.columns[trials.isna().all()].difference(required).union(["task"])
+        trials = select(trials, phase=self.entry.phase) if self.entry.phase else trials
+        return trials.drop(columns=others, errors="ignore").reset_index(drop=True)
+
+    def _replayed(self, trials: pd.DataFrame | None) -> pd.DataFrame | None:
+        """Return the trials on which to simulate the model, or None if it needs only the task."""
+        needed = self.model.independent or self.entry.formulas or set(self.entry.split.values()) - {"phase"}
+        return self._rows(trials) if needed and trials is not None else None
+
+    def _quantities(self, trials: pd.DataFrame | None) -> pd.DataFrame:
+        table = abstractions.quantities(
+            self.model, self.task, **self._constraints, trials=self._replayed(trials)
+        )
+        for name in sorted(
+            self.entry.margins, key=lambda name: "[" in name
+        ):  # a term overrides its parameter
+            table.loc[(table["parameter"] == name) | (names(table) == name), "margin"] = self.entry.margins[
+                name
+            ]
+        return table
+
+    def _describe(self, trials: pd.DataFrame, study: Study, jobs: int) -> dict[str, pd.DataFrame]:
+        """Fit conditions that share one version of the task, and simulate the fits."""
+        task = self._variants.get(trials["condition"].iloc[0], self.task)
+        fitted = self.fit(trials, study.seed, jobs, task)
+        levels = fitted.fits.groupby("condition", sort=False)
+        sums = levels[_SUMS].sum(min_count=1).assign(converged=levels["converged"].mean()).reset_index()
+        simulated = fitted.simulate(study.seed).drop(columns="unhealthy", errors="ignore")
+        predicted = behaviour.describe(simulated.assign(task=self.task_label), {self.task_label: task})
+        return {
+            "parameters": fitted.parameters,
+            "fits": fitted.fits,
+            "comparison": sums.assign(pseudo_r2=adjusted_pseudo_r2(sums)),
+            "predictions": predicted["estimates"],
+            "predicted_curves": predicted["curves"],
+        } | ({} if self.entry.rival else {"samples": self.samples(fitted, study.draws, study.seed)})
+
+    def _estimates(self, samples: pd.DataFrame, quantities: pd.DataFrame) -> pd.DataFrame:
         """Return each level's estimates, with their intervals cut to the parameters' ranges."""
         table = summarise(samples.assign(task=self.task_label))
-        low, high = self._bounds(table)
+        low, high = _bounds(table, quantities)
         return table.assign(low=table["low"].clip(lower=low), high=table["high"].clip(upper=high))
 
-    def _bounds(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-        """Return the ends of each row's range; NaN for a derived quantity."""
-        declared, column = self.model.parameters, table["parameter"]
-        return column.map({p.name: p.low for p in declared}), column.map({p.name: p.high for p in declared})
-
-    def _recover(self, estimates: pd.DataFrame, study: Study, jobs: int) -> dict[str, pd.DataFrame]:
+    def _recover(
+        self, estimates: pd.DataFrame, quantities: pd.DataFrame, trials: pd.DataFrame, study: Study, jobs: int
+    ) -> dict[str, pd.DataFrame]:
         """Simulate groups of the study's size with known values, and estimate each like a level."""
         centres = estimates.groupby(names(estimates))["estimate"].mean()
-        truth, size = self._truth(centres, study), study.subjects
-        options = self._options(study.seed, jobs)
+        truth, size, task = self._truth(centres, quantities, study), study.subjects, self.task
+        if self._variants:  # the middle group's version stands for them all
+            conditions = trials["condition"].unique()
+            middle = conditions[len(conditions) // 2]
+            task, trials = self._variants.get(middle, task), select(trials, condition=middle)
+        options = self._options(study.seed, jobs) | {"trials": self._replayed(trials)}
         if self.entry.pooled:
-            found = abstractions.recover(self.task, self.model, size, truth=truth, **options).recovery
+            found = abstractions.recover(task, self.model, size, truth=truth, **options).recovery
             group = found["condition"].factorize()[0]
         else:
             each = truth.loc[truth.index.repeat(size)]
-            found = abstractions.recover(self.task, self.model, len(each), truth=each, **options).recovery
+            found = abstractions.recover(task, self.model, len(each), truth=each, **options).recovery
             group = found["subject"].factorize()[0] // size
         keys = ["parameter", "term"]
         groups = found.assign(group=group + 1).groupby(["model", *keys, "group"], sort=False, as_index=False)
@@ -154,25 +211,35 @@ class Estimator:
             means.assign(low=np.nan, high=np.nan), pd.DataFrame(), {}
         ).summary
         summary = summary.rename(columns={"correlation": "recovery", "gain": "recovery_gain"})
-        summary = self.quantities.merge(summary.assign(task=self.task_label), on=keys)
-        low, high = self._bounds(estimates)
+        summary = quantities.merge(summary.assign(task=self.task_label), on=keys)
+        low, high = _bounds(estimates, quantities)
         room = np.minimum(estimates["estimate"] - low, high - estimates["estimate"])
         summary["at_bound"] = (
             names(summary).map(room.groupby(names(estimates)).median()) < summary["margin"] / 10
         )
         return {"recovery": means, "recovery_summary": summary[COLUMNS["recovery_summary"]]}
 
-    def _truth(self, centres: pd.Series, study: Study) -> pd.DataFrame:
+    def _truth(self, centres: pd.Series, quantities: pd.DataFrame, study: Study) -> pd.DataFrame:
         """Return each group's true values. Their spread is set by the margins, never by the effects found."""
         from scipy.stats import qmc
 
-        declared, ends = {parameter.name: parameter for parameter in self.model.parameters}, {}
-        for name, row in zip(self.names, self.quantities.itertuples(), strict=True):
-            if p := declared.get(row.parameter):
-                centre = p.default if np.isnan(centres[name]) else centres[name]
-                room = np.minimum(REACH * row.margin, INSIDE * np.array([centre - p.low, p.high - centre]))
-                ends[name] = centre - room[0], centre + room[1]
+        terms, ends = quantities.dropna(subset="default"), {}
+        for name, p in zip(names(terms), terms.itertuples(), strict=True):
+            centre = centres.dropna().get(name, p.default)
+            room = np.minimum(REACH * p.margin, INSIDE * np.array([centre - p.low, p.high - centre]))
+            ends[name] = centre - room[0], centre + room[1]
         low, high = np.array(list(ends.values())).T
         rng = stream(study.seed, self.task_label, self.label, "recovery")
         shares = qmc.LatinHypercube(len(ends), scramble=False, optimization="random-cd", seed=rng)
         return pd.DataFrame(low + (high - low) * shares.random(study.recovery_groups), columns=list(ends))
+
+
+def _stated(task: Task) -> Task:
+    """Return the task with all its settings given, so that none is guessed from the trials."""
+    return get_task(task, **task.settings)
+
+
+def _bounds(table: pd.DataFrame, quantities: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Return the ends of each row's range; NaN for a derived quantity."""
+    declared = quantities.set_index(names(quantities))
+    return names(table).map(declared["low"]), names(table).map(declared["high"])

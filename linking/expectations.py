@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from crosslevel.linking.study import Expectation
-from crosslevel.linking.verdicts import MOVED, names, select
+from crosslevel.linking.statistics import QUANTITY
+from crosslevel.linking.study import Expectation, Gates
+from crosslevel.linking.verdicts import MOVED, names, poor_recovery, select
 
 COLUMNS = [
     *("task", "model", "quantity", "manipulation", "condition", "versus", "direction"),
@@ -14,31 +15,39 @@ COLUMNS = [
 ]
 
 
-def assess(expected: Sequence[Expectation], tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def assess(
+    expected: Sequence[Expectation], tables: Mapping[str, pd.DataFrame], limits: Gates
+) -> pd.DataFrame:
     """Return a row for each expectation, whose ``outcome`` is confirmed, contradicted or undecided.
 
     ``estimate`` is the change across the sweep, the difference between two conditions, or one condition's
     mean. A parameter is judged by its verdict. A score, having been named in advance, is judged by its own
-    95% interval, provided that the networks passed their gates.
+    95% interval, provided that the networks passed their gates. So is a parameter that is set against zero,
+    provided also that it is recovered.
 
     Parameters
     ----------
     expected : sequence of Expectation
         With their task, model and factor filled in.
     tables : mapping
-        The study's ``estimates``, ``links``, ``score_links``, ``contrasts`` and ``gates``.
+        The study's ``estimates``, ``links``, ``score_links``, ``contrasts``, ``gates`` and ``recovery``.
+    limits : Gates
     """
-    return pd.DataFrame([_assess(expectation, tables) for expectation in expected], columns=COLUMNS)
+    return pd.DataFrame([_assess(expectation, tables, limits) for expectation in expected], columns=COLUMNS)
 
 
-def _assess(expected: Expectation, tables: Mapping[str, pd.DataFrame]) -> dict[str, object]:
+def _assess(expected: Expectation, tables: Mapping[str, pd.DataFrame], limits: Gates) -> dict[str, object]:
     keys = {"task": expected.task, "model": expected.model, "manipulation": expected.factor}
     found, estimate, low, high = _find(expected, tables)
     gates = select(tables["gates"], **keys, passed=False)
     reason = "; ".join(gates["reason"]) or found.get("reason", "")
-    if len(gates) or np.isnan(low):
-        seen, reason = "", reason or "too little data"
-    elif expected.parameter:
+    poor = ""
+    if expected.parameter and len(found) and "verdict" not in found:
+        own = select(tables["recovery"], **found[QUANTITY])
+        poor = poor_recovery(own["recovery"].min(), limits)
+    if len(gates) or np.isnan(low) or poor:
+        seen, reason = "", reason or poor or "too little data"
+    elif expected.parameter and "verdict" in found:
         moved = "up" if estimate > 0 else "down"
         seen = moved if found["verdict"] in MOVED else "none" if found["verdict"] == "none" else ""
     elif expected.margin and max(-low, high) <= expected.margin:

@@ -41,6 +41,16 @@ def route(
     return doer, [{name: value for name, value in shared.items() if name in names} for names in declared]
 
 
+def label(condition: str, settings: Mapping[str, Any]) -> str:
+    """Return the name of a group that has a condition, which may be empty, and settings of its own."""
+    return joined(condition, *(f"{key}={value}" for key, value in settings.items()))
+
+
+def joined(*conditions: str) -> str:
+    """Return conditions combined into one, or the default if none is named."""
+    return "+".join(filter(None, conditions)) or DEFAULT_CONDITION
+
+
 def distinct(kind: str, labels: Iterable[str], remedy: str) -> None:
     """Refuse a label that is used twice."""
     seen = set()
@@ -59,7 +69,7 @@ def design(cells: Sequence[Cell], given: Collection[str]) -> pd.DataFrame:
 
 def describe_tasks(tasks: Mapping[str, Task]) -> dict[str, dict[str, Any]]:
     """Return all that a report needs to know of each task, so that a folder opens without the task's code."""
-    kept = ("name", "settings", "given", "headline", "contrasts", "curve_labels")
+    kept = ("name", "settings", "given", "headline", "contrasts", "curve_labels", "curve_title")
     return {label: {name: getattr(task, name) for name in kept} for label, task in tasks.items()}
 
 
@@ -84,4 +94,12 @@ def _conditions(cells: Sequence[Cell]) -> dict[str, dict[str, Any]]:
     keys = dict.fromkeys(
         key for cell in cells for key in (*cell.experiment.values, *cell.experiment.settings)
     )
-    return {cell.condition: {key: cell.experiment.level(key) for key in keys} for cell in cells}
+    found = {cell.condition: {key: cell.experiment.level(key) for key in keys} for cell in cells}
+    for key in dict.fromkeys(key for cell in cells for key in cell.changes):
+        for cell in cells:
+            value = cell.experiment.task.settings.get(key.removeprefix(TASK_PREFIX))
+            if isinstance(value, tuple):
+                value = ",".join(f"{part:g}" for part in value) if len(value) > 1 else value[0]
+            if value is not None:
+                found[cell.condition][key] = value
+    return found

@@ -1,6 +1,7 @@
 """A study with every name and value checked, so that nothing is refused after simulation has begun."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +9,17 @@ import numpy as np
 import pandas as pd
 
 from crosslevel import circuits
+from crosslevel.abstractions import get_model
+from crosslevel.abstractions.schedules import rehearse
 from crosslevel.core.errors import InputError
 from crosslevel.core.seeds import stream
 from crosslevel.linking import groups
+from crosslevel.linking.accounts import Accounts
 from crosslevel.linking.estimator import Estimator
+from crosslevel.linking.overlay import Overlay
 from crosslevel.linking.runner import Cell, check_size
 from crosslevel.linking.schema import flatten, pick, place
-from crosslevel.linking.study import Expectation, Study
+from crosslevel.linking.study import ZERO, Expectation, Fitting, Study
 from crosslevel.tasks import NONE, Epoch, Response, Task, get_task
 
 
@@ -35,6 +40,9 @@ class Plan:
         For each factor, its level in each of its conditions.
     estimators : list of Estimator
         One for each model in each of its tasks.
+    accounts : list of Accounts
+        One for each task that has any.
+    overlay : Overlay or None
     expected : list of Expectation
         With their task, model and factor filled in.
     given : dict
@@ -48,6 +56,8 @@ class Plan:
     cells: list[Cell]
     sweeps: dict[str, dict[str, float]]
     estimators: list[Estimator]
+    accounts: list[Accounts]
+    overlay: Overlay | None
     expected: list[Expectation]
     given: dict[str, Any]
 
@@ -55,6 +65,7 @@ class Plan:
         """Return everything that decides the results, for ``run.json``."""
         study = self.study
         told_below = {"circuit", "settings", "tasks", "factors", "models", "subjects", "seed", "engine"}
+        accounts = [dict(entry) | {"name": get_model(entry.name).name} for entry in study.accounts]
         return {
             "command": "link",
             "seed": study.seed,
@@ -67,7 +78,7 @@ class Plan:
             "tasks": groups.describe_tasks(self.tasks),
             "scores": self.scores,
             "models": {estimator.label: estimator.settings() for estimator in self.estimators},
-            "study": study.model_dump(exclude=told_below),
+            "study": study.model_dump(exclude={*told_below, "accounts"}) | {"accounts": accounts},
         } | groups.describe_circuit(self.circuit, self.cells)
 
 
@@ -92,18 +103,34 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
             rows = _rehearse(task)
             possible = [*task.measures(rows), *task.statistics(rows), *task.contrasts]
             scores[label] = [pick("score", name, possible) for name in entry.scores] or possible
-    estimators = []
+    estimators, own_cells = [], {label: [cell for cell in cells if cell.task == label] for label in tasks}
+    example = functools.cache(lambda task: _example(circuit, (c.experiment.task for c in own_cells[task])))
     for index, model in enumerate(study.models, 1):
         with place(f"models[{index}]"):
-            for label in dict.fromkeys(pick("task", name, tasks) for name in model.tasks or tasks):
-                estimators.append(Estimator(model, label, tasks[label]))
+            for label in _tasks_of(model, tasks):
+                variants = {cell.condition: cell.experiment.task for cell in own_cells[label] if cell.changes}
+                estimators.append(Estimator(model, label, tasks[label], example(label), variants))
+    with place("accounts"):
+        groups.distinct("account", (entry.label for entry in study.accounts), "Give each its own `label`.")
+        accounts = [
+            Accounts(entries, label, [cell.experiment.task for cell in own_cells[label]], example(label))
+            for label in tasks
+            if (entries := [entry for entry in study.accounts if label in _tasks_of(entry, tasks)])
+        ]
+    with place("overlay"):
+        populations = [measure.population for measure in circuit.measures.values()]
+        overlay = study.overlay and Overlay(study.overlay, estimators, populations, bool(sweeps))
     uses = {id(estimator.entry): estimator.label for estimator in estimators}
     groups.distinct("model", uses.values(), "Give each use a `label`.")
     conditions, expected = list(dict.fromkeys(cell.condition for cell in cells)), []
     for index, expectation in enumerate(study.expect, 1):
         with place(f"expect[{index}]"):
             expected.append(_complete(expectation, scores, estimators, list(sweeps), conditions))
-    return Plan(study, circuit, tasks, scores, cells, sweeps, estimators, expected, given)
+    return Plan(study, circuit, tasks, scores, cells, sweeps, estimators, accounts, overlay, expected, given)
+
+
+def _tasks_of(entry: Fitting, tasks: Mapping[str, Task]) -> list[str]:
+    return list(dict.fromkeys(pick("task", name, tasks) for name in entry.tasks or tasks))
 
 
 def _cells(
@@ -114,14 +141,17 @@ def _cells(
     given: Mapping[str, Any],
 ) -> list[Cell]:
     groups.distinct("factor", (factor.name for factor in study.factors), "Put all its levels in one list.")
-    if clash := sorted(set(sweeps) & set(given)):
+    settled = {
+        *given,
+        *(prefix + key for t in tasks.values() for key in t.given for prefix in ("", groups.TASK_PREFIX)),
+    }
+    if clash := sorted(set(sweeps) & settled):
         raise InputError(
             f"{clash[0]} is swept, so it cannot also be set. Change the factor's `levels` instead."
         )
     wanted = [(label, "", {f: level}) for f in sweeps for label, level in sweeps[f].items()]
     for group in study.conditions:
-        own = [f"{key}={value}" for key, value in group.settings.items()]
-        wanted.append((group.label or _joined(group.name, *own), group.name, group.settings))
+        wanted.append((group.label or groups.label(group.name, group.settings), group.name, group.settings))
     groups.distinct("condition", (label for label, *_ in wanted), "Give each a `label` of its own.")
     check_size(len(wanted) * len(tasks), study.subjects)
     recorded = len(study.factors[0].levels) // 2 if study.factors else 0
@@ -129,15 +159,20 @@ def _cells(
     for task in tasks:
         for index, (label, name, settings) in enumerate(wanted):
             with place(f"group {label}" + f" of {task}" * (len(tasks) > 1)):
-                experiment = circuits.prepare(
-                    circuit, tasks[task], _joined(study.condition, name), {**given, **settings}
-                )
-            cells.append(Cell(task, label, experiment, study.record * (index == recorded)))
+                own, changes = groups.route(settings, list(tasks.values()), circuit.parameters, circuit=True)
+                version = get_task(tasks[task], **changes[list(tasks).index(task)])
+                condition = groups.joined(study.condition, name)
+                experiment = circuits.prepare(circuit, version, condition, {**given, **own})
+            of_task = {key: value for key, value in settings.items() if key not in own}
+            cells.append(Cell(task, label, experiment, study.record * (index == recorded), of_task))
     return cells
 
 
-def _joined(*conditions: str) -> str:
-    return "+".join(filter(None, conditions)) or groups.DEFAULT_CONDITION
+def _example(circuit: Any, tasks: Iterable[Task]) -> pd.DataFrame:
+    """Return trials with every column that a formula may use: the task's, and the circuit's measures."""
+    versions = {repr(task): task for task in tasks}.values()
+    table = pd.concat([rehearse(task)[0] for task in versions], ignore_index=True)
+    return table.assign(**{name: stream(0, name).lognormal(size=len(table)) for name in circuit.measures})
 
 
 def _complete(
@@ -164,7 +199,11 @@ def _complete(
         raise InputError("`factor` and `against` go with a sweep. In a comparison, name the `condition`.")
     else:
         pick("condition", expected.condition, conditions)
-        if expected.versus or expected.parameter:
+        if expected.versus == ZERO:
+            if expected.parameter and expected.direction == "none":
+                raise InputError('Against zero, a parameter\'s `direction` is "up" or "down".')
+            filled["versus"] = ""
+        elif expected.versus or expected.parameter:
             others = (name for name in conditions if name != expected.condition)
             filled["versus"] = pick("condition for `versus`", expected.versus, others)
     return expected.model_copy(update=filled)

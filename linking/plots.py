@@ -20,7 +20,7 @@ PANEL = (3.0, 2.5)
 """Inches. Three fit across a report, and one across a telephone."""
 
 VERDICT_COLOURS = {"selective": PALETTE[2], "shared": PALETTE[0], "none": INK, "unresolved": PALETTE[4]}
-_BAND = "#e9ecef"
+BAND = "#e9ecef"
 
 
 def plot_estimates(
@@ -60,7 +60,7 @@ def plot_estimates(
             ax.plot(x, np.polyval(np.polyfit(x, y, 1), x), color=PALETTE[0], lw=1, alpha=0.55)
     if not swept:
         crowded = len(at) > 3 or max(map(len, at)) > 12
-        ticks = [_wrapped(name, 24) for name in at]
+        ticks = [wrapped(name, 24) for name in at]
         ax.set_xticks(list(at.values()), ticks, rotation=30 * crowded, ha="right" if crowded else "center")
         ax.set_xlim(-0.5, len(at) - 0.5)
     elif len(at) <= 7:
@@ -70,7 +70,7 @@ def plot_estimates(
         ax.axhline(0, color=GREY, lw=0.6, zorder=0)
     if len(series) > 1:
         ax.legend(frameon=False, fontsize=8, handlelength=1.6, labelspacing=0.25)
-    return _labelled(ax, *labels)
+    return labelled(ax, *labels)
 
 
 def plot_changes(links: pd.DataFrame, title: str, ax: Axes | None = None) -> Figure:
@@ -83,7 +83,7 @@ def plot_changes(links: pd.DataFrame, title: str, ax: Axes | None = None) -> Fig
     scaled = links[["slope", "low", "high", "simultaneous_low", "simultaneous_high"]].mul(
         links["span"] / links["margin"], axis=0
     )
-    ax.axvspan(-1, 1, color=_BAND, lw=0, zorder=0)
+    ax.axvspan(-1, 1, color=BAND, lw=0, zorder=0)
     ax.axvline(0, color=GREY, lw=0.6, zorder=1)
     ax.hlines(rows, scaled["simultaneous_low"], scaled["simultaneous_high"], colors=colours, lw=1)
     ax.hlines(rows, scaled["low"], scaled["high"], colors=colours, lw=3)
@@ -95,8 +95,8 @@ def plot_changes(links: pd.DataFrame, title: str, ax: Axes | None = None) -> Fig
     for verdict in (verdict for verdict in VERDICT_COLOURS if verdict in set(links["verdict"])):
         ax.plot([], [], color=VERDICT_COLOURS[verdict], lw=3, label=verdict)
     ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
-    ax.set_title(_wrapped(title, 60), fontsize=9.5, loc="left", color=INK)
-    return _labelled(ax, "Change, in margins", "")
+    ax.set_title(wrapped(title, 60), fontsize=9.5, loc="left", color=INK)
+    return labelled(ax, "Change, in margins", "")
 
 
 def plot_recovery(rows: pd.DataFrame, title: str, ax: Axes | None = None) -> Figure:
@@ -106,18 +106,20 @@ def plot_recovery(rows: pd.DataFrame, title: str, ax: Axes | None = None) -> Fig
     ends = rows["true"].agg(["min", "max"])
     ax.plot(ends, ends, color=GREY, lw=0.8, zorder=0)
     ax.locator_params(nbins=3)
-    ax.set_title(_wrapped(title, 24), fontsize=9, color=INK)
-    return _labelled(ax, "True", "Recovered")
+    ax.set_title(wrapped(title, 24), fontsize=9, color=INK)
+    return labelled(ax, "True", "Recovered")
 
 
-def _labelled(ax: Axes, x: str, y: str) -> Figure:
-    ax.set_xlabel(_wrapped(x, 28), fontsize=9.5, color=INK)
-    ax.set_ylabel(_wrapped(y, 24), fontsize=9.5, color=INK)
+def labelled(ax: Axes, x: str, y: str) -> Figure:
+    """Label the axes, and return their figure."""
+    ax.set_xlabel(wrapped(x, 28), fontsize=9.5, color=INK)
+    ax.set_ylabel(wrapped(y, 24), fontsize=9.5, color=INK)
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
 
 
-def _wrapped(text: str, width: int) -> str:
+def wrapped(text: str, width: int) -> str:
+    """Return a user's text in lines of at most `width` characters, to be drawn as it is."""
     lines = [textwrap.fill(line, width, max_lines=3, placeholder="…") for line in text.splitlines()]
     return literal("\n".join(lines))

@@ -15,12 +15,14 @@ from crosslevel.core.folders import OUTPUTS, as_saved, read_run, write_file
 from crosslevel.core.names import unknown
 from crosslevel.core.plotting import axes, literal
 from crosslevel.core.tables import Tables, read_table
-from crosslevel.linking import plots
-from crosslevel.linking.behaviour import healthy
+from crosslevel.linking import mechanism_plots, plots
+from crosslevel.linking.behaviour import healthy, of_healthy
+from crosslevel.linking.overlay import mean_trace
 from crosslevel.linking.report.page import Page
 from crosslevel.linking.runner import RECORDED
 from crosslevel.linking.schema import pick
 from crosslevel.linking.verdicts import names, select
+from crosslevel.tasks import TASKS, Task, get_task
 from crosslevel.tasks.plots import plot_curves
 
 if TYPE_CHECKING:
@@ -80,6 +82,8 @@ class SimulationResult(Result):
         What differs between conditions.
     rates, problems : DataFrame
         For circuits: each network's mean firing rates in Hz, and a sentence for each problem.
+    activity : DataFrame
+        For circuits: each network's stimulus-locked rates in Hz, over the trials still undecided.
     """
 
     def page(self) -> Page:
@@ -126,6 +130,39 @@ class SimulationResult(Result):
         if self._circuit is None and known.get("bundled") and known["name"] in circuits.CIRCUITS:
             self._circuit = circuits.get_circuit(known["name"])
         return self._circuit
+
+    def task(self, label: str | None = None) -> Task | None:
+        """Return a task with its settings, or None if it is a user's own, which is never imported."""
+        known = self.settings["tasks"][pick("task", label, self.settings["tasks"])]
+        if known["name"] not in TASKS:
+            return None
+        declared = get_task(known["name"]).settings
+        return get_task(known["name"], **{k: v for k, v in known["given"].items() if k in declared})
+
+    def healthy_trials(self, task: str | None = None, factor: str | None = None) -> pd.DataFrame:
+        """Return the healthy subjects' trials of one task, in the conditions of one sweep or in all."""
+        trials = select(healthy(self.trials), task=pick("task", task, self.settings["tasks"]))
+        return trials[trials["condition"].isin(list(self.places(factor)))]
+
+    def plot_chart(
+        self, chart: str, task: str | None = None, factor: str | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Draw one of a bundled task's `Task.charts`, such as ``"quantile-probability"``."""
+        if (found := self.task(task)) is None:
+            raise InputError("This task is not bundled. Draw it with its own plot(result.trials, chart=...).")
+        return found.plot(self.healthy_trials(task, factor), ax, chart)
+
+    def plot_activity(
+        self, population: str, task: str | None = None, factor: str | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Draw a population's stimulus-locked rate in each condition, over the trials still undecided."""
+        if "activity" not in self.tables:
+            raise InputError("There is no activity. It needs a circuit, and a task with responses.")
+        rows = of_healthy(self.activity, self.healthy_trials(task, factor))
+        rows = select(rows, population=pick("population", population, rows["population"]))
+        short, across = self._short(factor)
+        traces = {short[str(name)]: mean_trace(own) for name, own in rows.groupby("condition", sort=False)}
+        return mechanism_plots.plot_activity(traces, (across, f"Rate of {population} (Hz)"), bool(across), ax)
 
     def plot_score(
         self,
@@ -179,13 +216,19 @@ class SimulationResult(Result):
         ax.set_title(literal(self._of_task(curve or model or "", task)), fontsize=9.5, loc="left")
         return figure
 
+    def _short(self, factor: str | None) -> tuple[dict[str, str], str]:
+        """Return each condition's level as text and the factor's label or, in a comparison, their names."""
+        places, factors = self.places(factor), self.settings.get("factors")
+        if isinstance(places, list):
+            return {name: name for name in places}, ""
+        label = factors[pick("factor", factor, factors)]["label"]  # type: ignore[index]
+        return {name: f"{level:g}" for name, level in places.items()}, label
+
     def _of_task(self, text: str, task: str) -> str:
         return f"{task}: {text}".removesuffix(": ") if len(self.settings["tasks"]) > 1 else text
 
     def _plot(self, series: dict, factor: str | None, label: str, line: bool, ax: Axes | None) -> Figure:
-        factors = self.settings.get("factors")
-        across = factors[pick("factor", factor, factors)]["label"] if factors else ""
-        return plots.plot_estimates(series, self.places(factor), (across, label), line, ax)
+        return plots.plot_estimates(series, self.places(factor), (self._short(factor)[1], label), line, ax)
 
 
 class LinkResult(SimulationResult):
@@ -200,6 +243,8 @@ class LinkResult(SimulationResult):
     expectations, dissociations, gates : DataFrame
     parameters, fits, comparison, predictions, recovery, recovery_summary, people : DataFrame
         If the study has models.
+    accounts, account_parameters, overlay, matches : DataFrame
+        If it has accounts, or an overlay.
     """
 
     def page(self) -> Page:
@@ -241,6 +286,31 @@ class LinkResult(SimulationResult):
         rows = self._of_model(self.recovery, model, task, parameter)
         r = self._of_model(self.recovery_summary, model, task, parameter)["recovery"].iloc[0]
         return plots.plot_recovery(rows, f"{parameter}\nr = {r:.2f}", ax)
+
+    def plot_accounts(
+        self, task: str | None = None, factor: str | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Draw how far each account's AIC lies above the best, with its 95% interval."""
+        rows = self._of_factor("accounts", factor)
+        return mechanism_plots.plot_accounts(select(rows, task=pick("task", task, rows["task"])), ax)
+
+    def plot_overlay(self, factor: str | None = None) -> Figure:
+        """Draw each condition's fitted bound over its neural trace, with a panel for each."""
+        rows = self._of_factor("overlay", factor)
+        return mechanism_plots.plot_overlay(rows, f"{self.rate_label(rows['population'].iloc[0])} (Hz)")
+
+    def plot_matches(self, factor: str | None = None, ax: Axes | None = None) -> Figure:
+        """Draw the distance of every condition's bound from every condition's neural trace."""
+        return mechanism_plots.plot_matches(self._of_factor("matches", factor), *self._short(factor), ax)
+
+    def rate_label(self, population: str) -> str:
+        """Return, in words, what the overlay sets the bound against."""
+        return f"rate of {population}" + " × the level" * self.settings["study"]["overlay"]["weighted"]
+
+    def _of_factor(self, name: str, factor: str | None) -> pd.DataFrame:
+        if not len(table := self.tables.get(name, pd.DataFrame())):
+            raise InputError(f"This study has no {name}.")
+        return select(table, manipulation=pick("factor", factor, table["manipulation"]))
 
     @staticmethod
     def _of_model(

@@ -39,12 +39,15 @@ class Cell:
     experiment : crosslevel.circuits.Experiment
     record : int
         The number of trials of each phase to record from the first subject.
+    changes : mapping
+        The settings of the task that are this condition's own.
     """
 
     task: str
     condition: str
     experiment: Any
     record: int = 0
+    changes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def check_size(cells: int, subjects: int) -> None:
@@ -70,7 +73,7 @@ def run_cells(
     Returns
     -------
     dict of DataFrame
-        ``trials``, ``rates``, ``problems`` and, if anything was recorded, ``recording/spikes`` and so on.
+        ``trials``, ``rates``, ``problems`` and, if there are any, ``activity`` and ``recording/spikes`` etc.
         Each starts with ``task``, ``subject`` and ``condition``, in the order of `cells` and subjects.
         In ``trials``, ``unhealthy`` is 1 for a network with any problem.
     """
@@ -121,6 +124,8 @@ def _run(
     problems = pd.DataFrame({"problem": pd.Series(run.problems, dtype=str)})
     trials = run.trials.assign(unhealthy=int(bool(run.problems)))
     tables = {"trials": trials, "rates": run.rates, "problems": problems}
+    if len(getattr(run, "activity", ())):
+        tables["activity"] = run.activity
     if run.recording is not None:
         tables |= {f"recording/{name}": getattr(run.recording, name) for name in RECORDED}
     return index, _encode(tables)

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from crosslevel import abstractions, circuits
+from crosslevel.abstractions.options import get_models, listed
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
 from crosslevel.core.jobs import count_jobs
@@ -35,6 +36,7 @@ def simulate(
     model: Any = None,
     conditions: str | Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
+    formulas: str | Sequence[str] = (),
     subjects: int = 20,
     seed: int = 0,
     engine: str | None = None,
@@ -53,10 +55,13 @@ def simulate(
         One of the two: a bundled name, ``module:name``, or the object itself.
     conditions : sequence of str
         Conditions of the circuit, such as ``"pd-off"`` or ``"pd-off+d2-antagonist"``. Each is a group of
-        its own. By default, ``"healthy"``.
+        its own. By default there is one, named after the circuit's `settings`, or else ``"healthy"``.
     settings : mapping
         Parameters of the circuit, the model or the task, and manipulations such as ``{"lesion.stn": 0.5}``.
         They apply to every group.
+    formulas : sequence of str
+        How a model's parameters depend on columns, as for `crosslevel.fit`. `settings` give the coefficients,
+        as in ``{"boundary[z(theta)]": 0.1}``.
     subjects : int
         In each group.
     seed : int
@@ -88,6 +93,8 @@ def simulate(
         raise InputError(
             "--condition, --engine and --record go with a circuit. To change a model, use --set NAME=VALUE."
         )
+    if model is None and formulas:
+        raise InputError("--formula goes with a model. To change a circuit, use --set NAME=VALUE.")
     with place("simulate"):
         request = _Request.model_validate(
             {
@@ -99,7 +106,7 @@ def simulate(
             }
         )
     workers, task = count_jobs(jobs), get_task(task)
-    doer: Any = circuits.get_circuit(circuit) if model is None else abstractions.get_model(model)
+    doer: Any = circuits.get_circuit(circuit) if model is None else get_models([model], task)[0]
     declared = (*doer.parameters, *getattr(doer, "constants", ()))
     own, (of_task,) = groups.route(settings or {}, [task], declared, circuit=model is None)
     task = get_task(task, **of_task)
@@ -115,19 +122,26 @@ def simulate(
         groups.distinct("condition", request.conditions, "For more networks, raise --subjects.")
         check_size(len(request.conditions), request.subjects)
         cells = [
-            Cell(task.name, name, circuits.prepare(doer, task, name, own), request.record)
+            Cell(task.name, label, circuits.prepare(doer, task, name, own), request.record)
             for name in request.conditions
+            for label in [name if conditions else groups.label("", own)]
         ]
         run |= {"engine": request.engine, "record": request.record} | groups.describe_circuit(doer, cells)
         folder = None if out is None else claim(out, run, overwrite)
         tables = run_cells(cells, request.subjects, request.seed, request.engine, workers, folder, progress)
         tables["design"] = groups.design(cells, own)
     else:
-        trials = abstractions.simulate_model(doer, task, own, request.subjects, request.seed, doer.name)
-        values = {p.name: p.default for p in declared} | {
-            key: np.asarray(value, float).tolist() for key, value in own.items()
-        }
+        trials = abstractions.simulate_model(
+            doer, task, own, request.subjects, request.seed, doer.name, formulas
+        )
+        held = {p.name: p.held for p in doer.parameters if p.held is not None}
+        values = (
+            {p.name: p.default for p in declared}
+            | held
+            | {key: np.asarray(value, float).tolist() for key, value in own.items()}
+        )
         run |= {"model": {"name": doer.name, "summary": doer.summary}, "conditions": {doer.name: values}}
+        run |= {"formulas": listed(formulas)} if formulas else {}
         folder = None if out is None else claim(out, run, overwrite)
         trials.insert(0, "task", task.name)
         tables = {"trials": trials, "design": pd.DataFrame([{"condition": doer.name} | values])}

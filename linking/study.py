@@ -20,6 +20,8 @@ MAX_SUBJECTS = 10_000
 MAX_RECORDED = 100
 MAX_RECOVERED = 100_000
 MAX_BYTES = 1_000_000
+ZERO = "0"
+"""As `versus`, it sets a condition against zero. No label can be a number."""
 
 Settings = Annotated[dict[str, Any], AfterValidator(flatten)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -46,7 +48,7 @@ class TaskEntry(Section):
 
 
 class Factor(Section):
-    """A circuit setting, such as ``dopamine@test``, and the levels that it is swept over."""
+    """A setting of the circuit or task, such as ``dopamine@test``, and the levels that it is swept over."""
 
     name: str
     label: Label = ""
@@ -93,31 +95,60 @@ class People(Section):
         return self
 
 
-class ModelEntry(Section):
-    """An abstract model and how it is fitted.
+class Fitting(Section):
+    """A model and how it is fitted: to which `tasks` and, if it does not learn, to which `phase`."""
+
+    name: Any
+    tasks: Names = Field(default_factory=list)
+    phase: str = ""
+    method: Literal["map", "ml"] = "map"
+    fixed: dict[str, float] = Field(default_factory=dict)
+    formulas: Names = Field(default_factory=list)
+    starts: int | None = Field(default=None, ge=1, le=200)
+
+
+class ModelEntry(Fitting):
+    """A model that is fitted to each group on its own.
 
     `label` tells two uses of one model apart, and `margins` replaces its declared margins for no effect.
     A `rival` is fitted for comparison only: it gets no recovery and no links.
     """
 
-    name: Any
     label: Label = ""
-    tasks: Names = Field(default_factory=list)
     rival: bool = False
-    method: Literal["map", "ml"] = "map"
     pooled: bool = False
-    fixed: dict[str, float] = Field(default_factory=dict)
-    starts: int | None = Field(default=None, ge=1, le=200)
     split: dict[str, str] = Field(default_factory=dict)
     margins: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+
+
+class Account(Fitting):
+    """A model that is fitted to all groups at once, in which only the parameters of `varies` may differ."""
+
+    label: Label = Field(min_length=1)
+    varies: Names = Field(min_length=1)
+
+
+class OverlayEntry(Section):
+    """A diffusion `model`'s bound, to be set against the stimulus-locked rate of a `population`.
+
+    `lag` is the part of the non-decision time, in seconds, that follows the decision. `weighted` multiplies
+    the rate by the factor's level, for a factor that scales the population's output.
+    """
+
+    population: str
+    model: str = ""
+    task: str = ""
+    lag: float = Field(default=0.0, ge=0, le=1)
+    weighted: bool = False
 
 
 class Expectation(Section):
     """A result stated in advance, for a model's `parameter` or a behavioural `score`.
 
-    It concerns a sweep's `factor`, or a comparison's `condition`, which is set against `versus` or, without
-    that, against zero. `against` names a second quantity that should move less. `task`, `model` and `factor`
-    may be left out if there is only one. A score that should not move needs a `margin`, in its own unit.
+    It concerns a sweep's `factor`, or a comparison's `condition`, which is set against `versus`. That may be
+    ``"0"``, as it is by default for a score. `against` names a second quantity that should move less. `task`,
+    `model` and `factor` may be left out if there is only one. A score that should not move needs a `margin`,
+    in its own unit.
     """
 
     direction: Literal["up", "down", "none"]
@@ -183,6 +214,8 @@ class Study(Section):
     factors: list[Factor] = Field(default_factory=list, max_length=20)
     conditions: list[Group] = Field(default_factory=list, max_length=MAX_CONDITIONS)
     models: list[ModelEntry] = Field(default_factory=list, max_length=10)
+    accounts: list[Account] = Field(default_factory=list, max_length=10)
+    overlay: OverlayEntry | None = None
     people: list[People] = Field(default_factory=list, max_length=10)
     expect: list[Expectation] = Field(default_factory=list)
     gates: Gates = Gates()

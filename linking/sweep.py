@@ -10,7 +10,7 @@ from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
 from crosslevel.core.jobs import count_jobs
 from crosslevel.core.progress import step
-from crosslevel.linking import analysis, behaviour, groups
+from crosslevel.linking import accounts, analysis, behaviour, groups, overlay
 from crosslevel.linking.estimator import COLUMNS
 from crosslevel.linking.plan import Plan, make_plan
 from crosslevel.linking.results import LinkResult
@@ -91,6 +91,7 @@ def link(
     tables["design"] = groups.design(plan.cells, [*plan.given, *plan.sweeps])
     tables |= behaviour.describe(tables["trials"], plan.tasks)
     tables |= _analyse(plan, tables, workers, progress) | ({"people": on_people} if study.models else {})
+    tables |= _explain(plan, tables, workers, progress)
     result = LinkResult(run, tables, plan.circuit)
     if folder:
         with step("Writing the tables and the report", progress):
@@ -141,3 +142,27 @@ def _analyse(
     return found | analysis.conclude(
         found["estimates"], pd.concat(levels), recovery, made_of, plan.sweeps, study.gates, plan.expected
     )
+
+
+def _explain(
+    plan: Plan, tables: Mapping[str, pd.DataFrame], jobs: int, progress: bool
+) -> dict[str, pd.DataFrame]:
+    """Return the tables of the accounts and the overlay, for each sweep or for the comparison."""
+    trials, parts = behaviour.healthy(tables["trials"]), []
+    for factor, levels in (plan.sweeps or {"": dict.fromkeys(tables["design"]["condition"], 1.0)}).items():
+        for rivals in plan.accounts:
+            with step("Fitting the accounts", progress):
+                mine = select(trials[trials["condition"].isin(list(levels))], task=rivals.task_label)
+                parts.append((factor, rivals.compare(mine, plan.study.seed, jobs)))
+        if plan.overlay and "activity" in tables:
+            activity = behaviour.of_healthy(tables["activity"], trials)
+            parts.append((factor, plan.overlay.compare(tables["parameters"], activity, levels)))
+    wanted = (accounts.COLUMNS if plan.accounts else {}) | (overlay.COLUMNS if plan.overlay else {})
+    return {
+        name: pd.concat(
+            [part[name].assign(manipulation=factor)[columns] for factor, part in parts if name in part]
+            or [pd.DataFrame(columns=columns)],
+            ignore_index=True,
+        )
+        for name, columns in wanted.items()
+    }

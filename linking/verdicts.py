@@ -1,11 +1,13 @@
 """The gates that a link must pass, and the verdict on it, as pure functions of tables."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions.design import label
+from crosslevel.abstractions.summaries import pseudo_r2
 from crosslevel.linking.study import MIN_LEVELS, Gates
 
 MEANINGS = {
@@ -15,6 +17,8 @@ MEANINGS = {
     "unresolved": "Unhealthy networks, poor fit, poor recovery or too little data.",
 }
 MOVED = ("selective", "shared")
+FIT = ["chance_log_likelihood", "perfect_log_likelihood", "aic"]
+"""The columns of `adjusted_pseudo_r2`, which add up over fits."""
 GATE = ["gate", "value", "limit", "passed", "reason"]
 
 
@@ -25,7 +29,7 @@ def check_sweep(levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
     ----------
     levels : DataFrame
         A row for each level, with ``n_subjects`` and ``n_unhealthy``. For a model, also the healthy subjects'
-        summed ``aic`` and ``chance_log_likelihood`` and the share of fits that ``converged``
+        summed columns of `FIT` and the share of fits that ``converged``
         (NaN if the level could not be fitted).
     gates : Gates
     """
@@ -50,8 +54,8 @@ def check_sweep(levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
     if "aic" in levels and levels[["aic", "chance_log_likelihood"]].dropna().empty:
         rows.append(("fit", np.nan, gates.min_pseudo_r2, False, "there is no fit to set against chance"))
     elif "aic" in levels:
-        overall = float(adjusted_pseudo_r2(levels["aic"].sum(), levels["chance_log_likelihood"].sum()))
-        worst = float(adjusted_pseudo_r2(levels["aic"], levels["chance_log_likelihood"]).min())
+        overall = float(adjusted_pseudo_r2(levels.filter(FIT).sum()))
+        worst = float(adjusted_pseudo_r2(levels).min())
         converged = float(levels["converged"].astype(float).fillna(0).mean())
         poor = f"poor fit: adjusted pseudo-R² is {overall:.3f}, where {gates.min_pseudo_r2:g} is needed"
         rows += [
@@ -69,10 +73,24 @@ def check_sweep(levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
     return table.assign(reason=table["reason"].where(~table["passed"], ""))
 
 
-def adjusted_pseudo_r2(aic: pd.Series | float, chance_log_likelihood: pd.Series | float) -> pd.Series:
-    """Return McFadden's adjusted pseudo-R²: 0 is no better than chance and 1 is perfect prediction."""
+def adjusted_pseudo_r2(fits: Any) -> Any:
+    """Return McFadden's adjusted pseudo-R² of a table or row with the columns of `FIT`.
+
+    0 is no better than chance and 1 is perfect prediction, whose log-likelihood is by default 0.
+    """
     with np.errstate(invalid="ignore", divide="ignore"):
-        return 1 + np.divide(aic, 2 * chance_log_likelihood)
+        return pseudo_r2(
+            -fits["aic"] / 2, fits["chance_log_likelihood"], fits.get("perfect_log_likelihood", 0)
+        )
+
+
+def poor_recovery(recovery: float, gates: Gates) -> str:
+    """Return why a correlation of recovered with true values fails its gate; empty if it passes."""
+    if np.isnan(recovery):
+        return "poor recovery: its estimate does not vary with its true value"
+    if recovery < gates.min_recovery:
+        return f"poor recovery: r = {recovery:.2f}, where {gates.min_recovery:g} is needed"
+    return ""
 
 
 def judge(
@@ -133,10 +151,8 @@ def _alone(link: pd.Series, gates: Gates) -> tuple[str, str]:
             "unresolved",
             f"too little data: {link.n_levels:.0f} usable levels, where {MIN_LEVELS} are needed",
         )
-    if np.isnan(link.recovery):
-        return "unresolved", "poor recovery: its estimate does not vary with its true value"
-    if link.recovery < gates.min_recovery:
-        return "unresolved", f"poor recovery: r = {link.recovery:.2f}, where {gates.min_recovery:g} is needed"
+    if reason := poor_recovery(link.recovery, gates):
+        return "unresolved", reason
     # An estimator that shrinks differences would shrink a real effect into the margin.
     margin = link.margin * min(link.recovery_gain, 1.0)
     if max(abs(link.low), abs(link.high)) * link.span <= margin:

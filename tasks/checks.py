@@ -1,10 +1,13 @@
 """Checks of any task's trials as they are read: labels, response times and the order of learning."""
 
+import re
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
 from crosslevel.tasks.base import WHO, Task, histories
-from crosslevel.tasks.columns import refuse
+from crosslevel.tasks.columns import MISSING, each, number, refuse
 
 TYPICAL_RT = (0.02, 30.0)
 """The range, in seconds, outside which a subject's median response time must be in another unit."""
@@ -18,6 +21,23 @@ def one_spelling(labels: pd.Series, notes: list[str]) -> pd.Series:
     changed = {label: kept for label, kept in spelling.items() if label != kept}
     notes += [f"Took {labels.name} {label!r} to be {kept!r}." for label, kept in list(changed.items())[:5]]
     return labels.replace(changed) if changed else labels
+
+
+def covariate(column: pd.Series, notes: list[str]) -> pd.Series:
+    """Return a column of text as numbers if it holds nothing else. Codes such as ``007`` stay text."""
+    cells = [cell for cell in column.dropna().unique() if cell.casefold() not in MISSING]
+    if any(re.match(r"0\d|\d{16}", cell) for cell in cells):
+        return column
+    values = {}
+    for cell in cells:
+        with suppress(ValueError):
+            values[cell] = number(cell)
+    if words := [cell for cell in cells if cell not in values]:
+        if len(values) > max(len(cells) / 4, 5):
+            notes.append(f"Took {column.name} as labels, not numbers, because it holds {words[0][:40]!r}.")
+        return column
+    numbers = each(column, lambda cell: values.get(cell, np.nan))
+    return numbers.astype(int) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 
 
 def unsigned(trials: pd.DataFrame, role: str, notes: list[str]) -> pd.DataFrame:

@@ -72,7 +72,9 @@ def _text(path: Path) -> str:
         raise InputError(f"{path} holds over {MAX_BYTES >> 20} MB, the limit. Split it by subject.")
     if data.startswith(_SPREADSHEETS):
         raise InputError(f"{path} is a workbook or an archive. Save the sheet of trials as CSV.")
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    found = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Valid UTF-8 is hardly ever anything else, though a file of numbers may score better as Windows-1252.
+    text = next((m for m in found if m.encoding == "utf_8" and b"\0" not in data), found.best())
     if text is None or "\0" in str(text):
         raise InputError(f"{path} is not text. Save the trials as CSV, in UTF-8.")
     if not str(text).strip():

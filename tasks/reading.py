@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,7 +113,7 @@ def read_trials(
     for name in trials.columns.intersection(LABELS):
         trials[name] = checks.one_spelling(trials[name], notes)
     for name in trials.columns.difference(list(layout.roles)) if paths else ():
-        trials[name] = _covariate(trials[name])
+        trials[name] = checks.covariate(trials[name], notes)
     if "sign" in layout.roles and "sign" in trials:
         trials = checks.unsigned(trials, task.signed, notes)
     if "rt" in layout.roles:
@@ -303,17 +302,6 @@ class _Layout:
                 f"{header} is empty, but every row needs {role.expects}. Fill it in, or remove the row.",
             )
         return values.astype(float) if role.numeric else values
-
-
-def _covariate(column: pd.Series) -> pd.Series:
-    """Return a column of text as numbers if it holds nothing else. Codes such as ``007`` stay text."""
-    try:
-        if any(re.match(r"0\d|\d{16}", cell) for cell in column.dropna().unique()):
-            return column
-        numbers = each(column, lambda c: np.nan if pd.isna(c) or c.casefold() in MISSING else number(c))
-    except (ValueError, TypeError):
-        return column
-    return numbers.astype(int) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 
 
 def _other_codes(role: Column, code: str, column: pd.Series) -> str:

@@ -1,20 +1,19 @@
 """The short reports of ``score``, ``fit`` and ``recover``."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
 
+from crosslevel.abstractions import MODELS, get_model
 from crosslevel.abstractions.design import label
 from crosslevel.core.errors import InputError
 from crosslevel.linking.behaviour import count_unhealthy
-from crosslevel.linking.report.page import Figures, Finding, Page, Picture, Table
-from crosslevel.linking.report.simulation import mean_scores
+from crosslevel.linking.report.page import Block, Figures, Finding, Page, Picture, Table
+from crosslevel.linking.report.simulation import MOST_CONDITIONS, charts, mean_scores
 from crosslevel.linking.report.words import assignments, constraints, counted, fixed, interval, listed, number
-
-MOST_CONDITIONS = 12
-"""More than this are left to the CSV files, since a figure of them could not be read."""
+from crosslevel.linking.verdicts import select
 
 
 def page_of(result: Any) -> Page:
@@ -35,16 +34,16 @@ def _score(result: Any) -> Page:
         for row in _few(summary).itertuples()
     ]
     pictures = [Picture(result.plot_scores, "Mean scores")] * (len(summary) > 0)
-    pictures += [Picture(result.plot, "Learning curves")] * (len(result.curves) > 0)
-    caption = "Means over subjects: scores with 95% intervals, and learning curves with standard errors."
+    pictures += [Picture(result.plot, result.task.curve_title)] * (len(result.curves) > 0)
+    curves = result.task.curve_title.lower()
+    caption = f"Means over subjects: scores with 95% intervals, and {curves} with standard errors."
+    figures = [Figures(caption, pictures), *charts(result.task, result.trials, partial(result.plot, None))]
     return Page(
         "Scores",
         f"Scores in {result.task.name}",
         _facts(result),
         findings + mean_scores(_few(summary), result.task.headline) + _notes(result.notes, result.trials),
-        sections={
-            "Scores": [Figures(caption, pictures * _legible(summary)), Table("Every score", rows, key=True)]
-        },
+        sections={"Scores": [*figures * _legible(summary), Table("Every score", rows, key=True)]},
     )
 
 
@@ -69,6 +68,7 @@ def _fit(result: Any) -> Page:
             "ΔBIC": fixed(row.delta_bic, 1),
             "Pseudo-R²": fixed(row.pseudo_r2, 3),
         }
+        | ({"Log evidence": fixed(row.log_evidence, 1)} if "log_evidence" in comparison else {})
         | ({"Best by AIC in": counted(row.best_by_aic, "fit")} if len(comparison) > 1 else {})
         for row in comparison.itertuples()
     ]
@@ -85,9 +85,6 @@ def _fit(result: Any) -> Page:
         )
         for name in names
     ]
-    checks = [
-        Picture(partial(_check, result, name), f"Observed and simulated by {name}") for name in names[:2]
-    ]
     return Page(
         "Model fits",
         f"{listed(result.settings['models'])} fitted to {result.task.name}",
@@ -96,14 +93,14 @@ def _fit(result: Any) -> Page:
         sections={
             "Fit": [
                 Table("The models, best first", models, key=True),
-                Figures(
-                    "Observed learning, and the fitted model simulated afresh on the task (dashed).", checks
-                ),
+                *(block for name in names[:2] for block in _checks(result, name)),
             ],
             "Parameters": [
                 Table("Estimates: the median over subjects, or the shared value", estimates, key=True),
+                Table("Means over subjects", _means(result), folded=True),
                 *figures,
             ],
+            "Differences": _differences(result, names),
         },
     )
 
@@ -145,14 +142,70 @@ def _recover(result: Any) -> Page:
     )
 
 
-def _check(result: Any, model: str) -> Any:
-    """Draw the observed curves with the model's, or alone and with the reason if it cannot be simulated."""
-    try:
-        return result.plot(model)
-    except InputError:
-        figure = result.task.plot(result.trials)
-        figure.suptitle("Observed only: with these splits the model cannot do the whole task", fontsize=9)
-        return figure
+def _checks(result: Any, name: str) -> list[Block]:
+    """Return figures of the observed behaviour, with what the fitted model simulates."""
+    task = result.task
+    timed = select(result.fits, model=name)["perfect_log_likelihood"].any()
+
+    @cache
+    def simulated() -> pd.DataFrame:
+        return result.simulate(model=name)
+
+    def draw(chart: str | None) -> Any:
+        try:
+            return task.plot(result.trials, None, chart, simulated())
+        except InputError:
+            figure = task.plot(result.trials, None, chart)
+            figure.suptitle("Observed only: with these terms the model cannot do the task", fontsize=9)
+            return figure
+
+    dashed = f" Dashed lines are simulated from the fit of {name}."
+    curves = [Picture(partial(draw, None), f"Observed and simulated by {name}")]
+    blocks: list[Block] = [
+        Figures(f"{task.curve_title}.{dashed}", curves * (len(task.curves(result.trials)) > 0))
+    ]
+    blocks += charts(task, result.trials, draw, dashed) * bool(timed)
+    if name in MODELS and hasattr(get_model(name), "observe"):
+        picture = Picture(partial(result.plot_trajectories, name), f"The decision variables of {name}")
+        blocks.append(
+            Figures(f"The three decision variables of {name}, with and without the bound.", [picture])
+        )
+    return blocks
+
+
+def _means(result: Any) -> list[dict[str, str]]:
+    return [
+        {"Model": row.model, "Parameter": label(row.parameter, row.term), "Condition": row.condition}
+        | {
+            "Subjects": f"{row.n_subjects:,}",
+            "Mean (95% interval)": interval(row.estimate, row.low, row.high),
+        }
+        for row in _few(result.group).itertuples()
+        if row.n_subjects > 1
+    ]
+
+
+def _differences(result: Any, models: list[str]) -> list[Block]:
+    table = getattr(result, "differences", pd.DataFrame())
+    if table.empty:
+        return []
+    rows = [
+        {"Model": row.model, "Parameter": label(row.parameter, row.term)}
+        | {"From": str(row.reference), "To": row.condition, "Paired": "yes" if row.paired else "no"}
+        | {"Difference (95% interval)": interval(row.difference, row.low, row.high)}
+        for row in _few(table).itertuples()
+    ]
+    pictures = [
+        Picture(partial(result.plot_differences, name), f"Differences in {name}")
+        for name in models
+        if name in set(table["model"])
+    ]
+    return [
+        Table(
+            "Each condition less the first. The intervals make no allowance for their number", rows, key=True
+        ),
+        Figures("The differences between conditions, with 95% intervals.", pictures),
+    ]
 
 
 def _facts(result: Any) -> dict[str, str]:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from crosslevel.linking.report import mechanisms
 from crosslevel.linking.report.page import Finding
 from crosslevel.linking.report.simulation import explained, headline, health
 from crosslevel.linking.report.words import counted, fixed, interval, listed, number, sentence
 from crosslevel.linking.statistics import slopes
-from crosslevel.linking.verdicts import MOVED, adjusted_pseudo_r2, names, select
+from crosslevel.linking.verdicts import FIT, MOVED, adjusted_pseudo_r2, names, select
 
 if TYPE_CHECKING:
     from crosslevel.linking.results import LinkResult
@@ -29,6 +31,7 @@ def findings(result: LinkResult) -> list[Finding]:
     """Return what a reader should know, most important first."""
     effect = result.settings["study"]["effect"]
     found = health(result) + [_expectation(result, row) for row in result.expectations.itertuples()]
+    found += mechanisms.findings(result)
     if "comparison" in result.tables:
         found += [_dissociation(row) for row in result.dissociations.itertuples()]
         found += _links(result) + _fits(result) + _recoveries(result)
@@ -37,13 +40,19 @@ def findings(result: LinkResult) -> list[Finding]:
 
 def overall_fit(comparison: pd.DataFrame) -> pd.DataFrame:
     """Return each model's fit to each task, summed over the conditions, with its adjusted ``pseudo_r2``."""
-    sums = ["log_likelihood", "chance_log_likelihood", "aic", "bic"]
+    sums = comparison.columns.intersection(["log_likelihood", *FIT, "bic"]).tolist()
     table = (
         comparison.dropna(subset="aic")
         .groupby(["task", "model"], sort=False, as_index=False)[sums]
         .sum(min_count=1)
     )
-    return table.assign(pseudo_r2=adjusted_pseudo_r2(table["aic"], table["chance_log_likelihood"]))
+    return table.assign(pseudo_r2=adjusted_pseudo_r2(table))
+
+
+def alike(fits: pd.DataFrame, row: Any) -> pd.DataFrame:
+    """Return the rows of `overall_fit` that explain the same data as `row`, so that their AICs compare."""
+    same = np.isclose(fits["chance_log_likelihood"], row.chance_log_likelihood, rtol=1e-9, equal_nan=True)
+    return fits[same & (fits["task"] == row.task)]
 
 
 def _in_task(result: LinkResult, task: str) -> str:
@@ -128,15 +137,15 @@ def _fits(result: LinkResult) -> list[Finding]:
             gates = select(result.gates, task=task, model=row.model, passed=False)
             poor = any(gate.startswith("fit") for gate in gates["gate"])
             text = (
-                f"The model {row.model} {'does not describe' if poor else 'describes'} the circuit’s choices"
-                f"{_in_task(result, task)}: its adjusted pseudo-R² is {fixed(row.pseudo_r2, 3)}, "
+                f"The model {row.model} {'does not describe' if poor else 'describes'} the circuit’s "
+                f"behaviour{_in_task(result, task)}: its adjusted pseudo-R² is {fixed(row.pseudo_r2, 3)}, "
                 f"where 0 is chance{', and it fails a gate of fit' if poor else ''}."
             )
             if math.isnan(row.pseudo_r2):
                 text = f"The model {row.model} states no chance level, so its fit cannot be judged."
             for people in select(result.people, task=task, model=row.model).itertuples():
                 text += f" On people it reaches {fixed(people.pseudo_r2, 3)} ({people.source})."
-            if len(others := fits[fits["model"] != row.model]):
+            if len(others := alike(fits[fits["model"] != row.model], row)):
                 other = others.loc[others["aic"].idxmin()]
                 gap = f"{abs(other['aic'] - row.aic):,.0f} in AIC"
                 ahead = other["aic"] >= row.aic

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -22,11 +22,15 @@ from crosslevel.linking.report.words import (
     sentence,
 )
 from crosslevel.linking.verdicts import select
+from crosslevel.tasks import Task
+from crosslevel.tasks.charts import CHARTS
 
 if TYPE_CHECKING:
     from crosslevel.linking.results import SimulationResult
 
 MOST_CURVES = 6
+MOST_CONDITIONS = 12
+"""More than this are left to the CSV files, since a figure of them could not be read."""
 _WHO = ["task", "subject", "condition"]
 
 
@@ -69,6 +73,7 @@ def facts(result: SimulationResult) -> dict[str, str]:
         "Subjects": size,
         "Trials": f"{len(result.trials):,}",
         "Settings": assignments(settings["given"]),
+        "Formulas": "; ".join(settings.get("formulas", ())),
         "Engine": settings.get("engine", ""),
         "Seed": str(settings["seed"]),
     }
@@ -115,9 +120,27 @@ def views(result: SimulationResult) -> list[tuple[str, str | None]]:
     ]
 
 
+def curve_title(result: SimulationResult) -> str:
+    """Return what the tasks' curves are."""
+    titles = (task.get("curve_title", Task.curve_title).lower() for task in result.settings["tasks"].values())
+    return listed(dict.fromkeys(titles)).capitalize()
+
+
+def charts(
+    task: Task | None, trials: pd.DataFrame, draw: Callable[[str], Any], more: str = ""
+) -> list[Block]:
+    """Return a task's standard figures of response times, if `trials` have any. `draw` takes their names."""
+    if task is None or "rt" not in trials or trials["rt"].isna().all():
+        return []
+    return [
+        Figures(f"{CHARTS[name].caption}.{more}", [Picture(partial(draw, name), CHARTS[name].caption)])
+        for name in task.charts
+    ]
+
+
 def behaviour(result: SimulationResult, predicted: bool = False) -> list[Block]:
     """Return the figures and tables of scores and learning curves."""
-    scores, curves, tables = [], [], []
+    scores, curves, standard, tables = [], [], [], []
     for task, factor in views(result):
         for score in headline(result, task):
             draw = partial(result.plot_score, score, task, factor, predicted)
@@ -126,7 +149,11 @@ def behaviour(result: SimulationResult, predicted: bool = False) -> list[Block]:
         rows = rows[rows["condition"].isin(list(result.places(factor))) & (rows.get("unhealthy", 0) == 0)]
         names = list(rows["curve"].unique())
         for curve in names[:MOST_CURVES] if len(result.design) > 1 else [None] * bool(names):
-            curves.append(Picture(partial(result.plot_curves, curve, task, factor), "Learning curves"))
+            curves.append(Picture(partial(result.plot_curves, curve, task, factor), curve_title(result)))
+        if len(result.places(factor)) <= MOST_CONDITIONS:
+            draw = partial(result.plot_chart, task=task, factor=factor)
+            where = f" The task is {task}." * (len(result.settings["tasks"]) > 1)
+            standard += charts(result.task(task), result.healthy_trials(task, factor), draw, where)
         tables.append(by_condition(result, task, "", factor, f"Every score in {task}, with 95% intervals"))
     models = " Open squares are the fitted models, simulated afresh on the task." * predicted
     return [
@@ -134,10 +161,11 @@ def behaviour(result: SimulationResult, predicted: bool = False) -> list[Block]:
             f"Mean scores, with 95% intervals from the variation between subjects.{models}", scores, grid=True
         ),
         Figures(
-            "Learning curves: means with standard errors, for as long as a quarter of the subjects go on.",
+            f"{curve_title(result)}: means with standard errors, where a quarter of the subjects have one.",
             curves,
             grid=len(result.design) > 1,
         ),
+        *standard,
         *tables,
     ]
 
@@ -167,6 +195,7 @@ def circuit(result: SimulationResult) -> list[Block]:
         blocks.append(Figures("The populations and their projections.", [diagram]))
     if "recording/epochs" in result.tables:
         blocks += _activity(result)
+    blocks.append(_locked(result))
     problems = [
         {"Task": row.task, "Condition": row.condition, "Subject": row.subject, "Problem": row.problem}
         for row in result.problems.head(50).itertuples()
@@ -217,6 +246,19 @@ def _activity(result: SimulationResult) -> list[Block]:
             [picture for picture, table in zip(traces, present, strict=True) if len(table)],
         ),
     ]
+
+
+def _locked(result: SimulationResult) -> Figures:
+    pictures = [
+        Picture(partial(result.plot_activity, name, task, factor), f"The rate of {name} after the stimulus")
+        for task, factor in views(result)
+        if "activity" in result.tables and len(trials := result.healthy_trials(task, factor))
+        for name in select(result.activity, task=task)["population"].unique()
+        if trials["condition"].nunique() <= MOST_CONDITIONS
+    ]
+    return Figures(
+        "Mean rates after the stimulus, over all networks’ trials that are still undecided.", pictures
+    )
 
 
 def _drawn(plot: Any, size: tuple[float, float] | None) -> Any:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from crosslevel.abstractions.design import label
-from crosslevel.linking.report import simulation
-from crosslevel.linking.report.findings import findings, overall_fit
+from crosslevel.linking.report import mechanisms, simulation
+from crosslevel.linking.report.findings import alike, findings, overall_fit
 from crosslevel.linking.report.page import Block, Figures, Page, Picture, Table, Text
 from crosslevel.linking.report.words import (
     MISSING,
@@ -42,6 +42,8 @@ def page(result: LinkResult) -> Page:
             "Fit": _fit(result) if fitted else [],
             "Recovery": _recovery(result) if fitted else [],
             "Links": _links(result) if fitted else [],
+            "Accounts": mechanisms.accounts(result),
+            "Bound and activity": mechanisms.overlay(result),
             "Method": [*_method(result), *simulation.resolved(result)],
         },
     )
@@ -103,7 +105,7 @@ def _fit(result: LinkResult) -> list[Block]:
         keys = {"task": row.task, "model": row.model}
         levels = select(result.comparison, **keys)["pseudo_r2"]
         people = [fixed(value, 3) for value in select(result.people, **keys)["pseudo_r2"]]
-        best = select(overall, task=row.task)[["aic", "bic"]].min()
+        best = alike(overall, row)[["aic", "bic"]].min()
         rows.append(
             _leading(result, row)
             | {"Model": row.model, "Pseudo-R²": fixed(row.pseudo_r2, 3)}
@@ -114,7 +116,7 @@ def _fit(result: LinkResult) -> list[Block]:
         if len(select(result.predicted_curves, **keys)):
             factor = next(iter(result.settings["factors"]), None)
             draw = partial(result.plot_curves, None, row.task, factor, row.model)
-            curves.append(Picture(draw, f"Learning curves of the circuit and of {row.model}"))
+            curves.append(Picture(draw, f"Mean curves of the circuit and of {row.model}"))
     yardstick = (
         "The yardstick is the fit that the same model reaches on people: "
         f"{listed(result.people['source'].unique())}."
@@ -124,12 +126,14 @@ def _fit(result: LinkResult) -> list[Block]:
     return [
         Text(
             "A link means little unless the model describes the circuit. Pseudo-R² is 0 for chance and 1 for "
-            f"perfect prediction of every choice, after a charge for each free parameter. {yardstick}"
+            "perfect prediction of every choice and, by a model of response times, of its time to 10 ms, "
+            f"after a charge for each free parameter. {yardstick}"
         ),
-        Table("Each model’s fit to the circuit. ΔAIC and ΔBIC are distances from the best model", rows),
+        Table("Each model’s fit. ΔAIC and ΔBIC are distances from the best model of the same data", rows),
         Figures(
-            "Learning in the circuit (solid) and in each fitted model, simulated afresh (dashed), "
-            "averaged over the groups. The models’ scores are laid over the circuit’s under Behaviour.",
+            f"{simulation.curve_title(result)} of the circuit (solid) and of each fitted model, simulated "
+            "afresh (dashed), averaged over the groups. The models’ scores are laid over the circuit’s under "
+            "Behaviour.",
             curves,
             grid=len(curves) > 2,
         ),

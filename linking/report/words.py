@@ -55,12 +55,14 @@ def sentence(text: str) -> str:
 
 
 def constraints(options: Mapping[str, Any]) -> str:
-    """Return how a model was fitted, given its ``method, pooled, shared, split, fixed``."""
+    """Return how a model was fitted, given its ``method, pooled, shared, split, fixed`` and so on."""
     unit = "pooled within each group" if options["pooled"] else "subject by subject"
     parts = [
         f"{options['method'].upper()}, {unit}",
         options.get("shared") and f"shared: {listed(options['shared'])}",
         options["split"] and f"split: {listed(f'{name} by {by}' for name, by in options['split'].items())}",
+        options.get("phase") and f"phase {options['phase']} only",
+        *options.get("formulas", ()),
         options["fixed"] and f"fixed: {assignments(options['fixed'])}",
     ]
     return "; ".join(filter(None, parts))

@@ -69,6 +69,7 @@ class Experiment:
             rates=pd.DataFrame({"population": ["all"], "epoch": ["choice"], "rate": [5.0]}),
             problems=["The cortex is silent."] * bool(learner.silent),
             recording=None,
+            activity=pd.DataFrame(),
         )
 
 
@@ -81,7 +82,7 @@ def toy(monkeypatch):
 
         return axes(ax, (1, 1)).figure
 
-    toy = SimpleNamespace(name="toy", summary="a Q-learner", parameters=PARAMETERS, plot=plot, log=[])
+    toy = SimpleNamespace(name="toy", summary="a Q-learner", parameters=PARAMETERS, plot=plot, log=[], measures={})
 
     def prepare(circuit, task, condition, settings):
         if condition not in CONDITIONS:
