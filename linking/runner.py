@@ -124,7 +124,7 @@ def _run(
     problems = pd.DataFrame({"problem": pd.Series(run.problems, dtype=str)})
     trials = run.trials.assign(unhealthy=int(bool(run.problems)))
     tables = {"trials": trials, "rates": run.rates, "problems": problems}
-    if len(getattr(run, "activity", ())):
+    if len(run.activity):
         tables["activity"] = run.activity
     if run.recording is not None:
         tables |= {f"recording/{name}": getattr(run.recording, name) for name in RECORDED}

@@ -82,7 +82,9 @@ def toy(monkeypatch):
 
         return axes(ax, (1, 1)).figure
 
-    toy = SimpleNamespace(name="toy", summary="a Q-learner", parameters=PARAMETERS, plot=plot, log=[], measures={})
+    toy = SimpleNamespace(
+        name="toy", summary="a Q-learner", parameters=PARAMETERS, plot=plot, log=[], measures={}
+    )
 
     def prepare(circuit, task, condition, settings):
         if condition not in CONDITIONS:
