@@ -9,7 +9,9 @@ from crosslevel.abstractions.timed import LAPSES, TimedModel
 from crosslevel.core.names import lazily
 
 if TYPE_CHECKING:
+    from crosslevel.abstractions.contrasts import differences
     from crosslevel.abstractions.fitting import fit
+    from crosslevel.abstractions.observer import from_ddm, plot_trajectories, to_ddm, trajectories
     from crosslevel.abstractions.recovery import RecoveryResult, recover
     from crosslevel.abstractions.results import FitResult
     from crosslevel.abstractions.schedules import quantities
@@ -25,19 +27,26 @@ __all__ = [
     "Model",
     "RecoveryResult",
     "TimedModel",
+    "differences",
     "fit",
+    "from_ddm",
     "get_model",
     "jnp",
+    "plot_trajectories",
     "quantities",
     "recover",
     "simulate_model",
+    "to_ddm",
+    "trajectories",
 ]
 
 # These need pandas and SciPy, which listing the models does not.
 _LAZY = {
     "FitResult": "results",
     "RecoveryResult": "recovery",
+    "differences": "contrasts",
     "fit": "fitting",
+    **dict.fromkeys(("from_ddm", "plot_trajectories", "to_ddm", "trajectories"), "observer"),
     "quantities": "schedules",
     "recover": "recovery",
     "simulate_model": "simulation",

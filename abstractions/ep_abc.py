@@ -1,10 +1,10 @@
 """Expectation propagation with simulations in place of a likelihood (after Barthelmé & Chopin 2014).
 
 The prior is standard normal, and the posterior is approximated by the prior times one Gaussian site for each
-trial. Trials of one kind with one outcome share a site. Each round simulates from the current approximation
-and updates every site at once: a site accepts the simulations that gave its outcome, and weighs them by its
-own reciprocal, which makes them a sample from its cavity. So every simulation is used, and no cavity has to
-be positive definite.
+trial. Trials of one kind with one outcome share a site. Each round draws parameters from the current
+approximation, simulates, and updates every site at once: a site accepts the simulations that gave its
+outcome, and weighs them by its own reciprocal, which makes them a sample from its cavity. So every simulation
+is used, and no cavity has to be positive definite.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,21 +14,21 @@ from typing import NamedTuple
 import numpy as np
 
 Simulator = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Takes parameters, shape (n, size), and the kind of trial for each row; returns whole-number outcomes."""
+"""Takes rows of parameters and a kind of trial for each; returns one or more whole-number outcomes a row."""
 
-ENOUGH = 0.07
+ENOUGH = 0.05
 """The Monte Carlo error, in posterior standard deviations, at which simulation stops."""
-TOO_NOISY = 0.3
+TOO_NOISY = 0.25
 """The Monte Carlo error above which a result is not to be trusted."""
 FEW = 30
 """A site with fewer acceptances than this has not been learned."""
 
-_CHUNK = 1 << 16
-_SMALLEST_ROUND = 20_000
-_ROUND_ERROR = 0.3  # the Monte Carlo error that one round is sized for
+_SMALLEST_ROUND, _LARGEST_ROUND = 2048, 50_000  # draws of the parameters
+_STEP = 0.6  # the share of the way that a site moves in one round of the search
+_ROUND_ERROR = 0.15  # the Monte Carlo error that one step is sized for
 _SEARCH_ROUNDS, _LEAST_ROUNDS = 60, 5
 _GROWTH, _SHRINKAGE, _REACH = 4.0, 0.5, 2.0  # a round's limits on the precision, and on the mean in SDs
-_LEAST_PRECISION = 0.2  # as a share of the prior's
+_LEAST_PRECISION = 0.4  # as a share of the prior's
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class Approximation:
         Trials that fewer than `FEW` simulations reproduced.
     settled : bool
         Whether the approximation had stopped moving, and stayed positive definite without repair.
-    simulations : int
+    draws : int
+        The draws of the parameters that were simulated.
     """
 
     mean: np.ndarray
@@ -58,7 +59,7 @@ class Approximation:
     error: float
     unmatched: int
     settled: bool
-    simulations: int
+    draws: int
 
     @property
     def reliable(self) -> bool:
@@ -72,7 +73,7 @@ def propagate(
     outcomes: np.ndarray,
     size: int,
     rng: np.random.Generator,
-    budget: int = 10_000_000,
+    budget: int,
 ) -> Approximation:
     """Approximate the posterior of independent trials, under a standard normal prior.
 
@@ -86,30 +87,31 @@ def propagate(
         The number of parameters.
     rng : numpy.random.Generator
     budget : int
-        Roughly the most trials to simulate.
+        Roughly the most draws of the parameters to simulate.
     """
     sites = _Sites(simulate, kinds, outcomes, size, rng)
-    largest = max(budget // 20, 1)
+    largest = min(budget // 20, _LARGEST_ROUND)
     count, remembered, variance = min(_SMALLEST_ROUND, largest), 1.0, 0.0
     # First move from the prior in limited steps, until the sites have forgotten where they began.
     for _ in range(_SEARCH_ROUNDS):
-        sample = sites.sample(count)
-        step, _ = sites.update(sample, 0.6)
+        sample = sites.sample(count, _STEP)
+        step, _ = sites.update(sample)
         remembered, variance = remembered * (1 - step), (1 - step) ** 2 * variance + step**2 * sample.variance
-        count = int(np.clip(count * sample.variance * (2 * step / _ROUND_ERROR) ** 2, count, largest))
-        if remembered < 0.02 or sites.simulations > 0.6 * budget:
+        count = int(np.clip(count * sample.variance * (step / _ROUND_ERROR) ** 2, count / 2, largest))
+        count = max(count, min(_SMALLEST_ROUND, largest))
+        if remembered < 0.02 or sites.draws > 0.6 * budget:
             break
     # Then average the noise away, in ever smaller steps.
     rounds: list[_Sample] = []
     accepted = np.zeros(len(sites.counts))
     while len(rounds) < _LEAST_ROUNDS or (
-        sites.simulations < budget and (variance > ENOUGH**2 or accepted.min() < FEW)
+        sites.draws < budget and (variance > ENOUGH**2 or accepted.min() < FEW)
     ):
         if sample.accepted.min() < FEW / 3:
             count = min(2 * count, largest)
-        rounds.append(sample := sites.sample(count))
+        rounds.append(sample := sites.sample(count, 2 / (len(rounds) + 4)))
         accepted += sample.accepted
-        step, repaired = sites.update(sample, 2 / (len(rounds) + 3))
+        step, repaired = sites.update(sample)
         remembered, variance = remembered * (1 - step), (1 - step) ** 2 * variance + step**2 * sample.variance
     mean, late = sites.mean, rounds[len(rounds) // 2 :]
     moved = mean - late[0].centre
@@ -122,20 +124,20 @@ def propagate(
         error=float(np.sqrt(variance)),
         unmatched=int(sites.counts[accepted < FEW].sum()),
         settled=bool(still and remembered < 0.05 and not repaired),
-        simulations=sites.simulations,
+        draws=sites.draws,
     )
 
 
 class _Sample(NamedTuple):
-    """One round. Moments are in the units in which the approximation was standard normal."""
+    """One round: each site's tilted distribution, in the units in which the draws were standard normal."""
 
+    step: float  # the share of the way that the sites are to move
     centre: np.ndarray
-    whiten: np.ndarray  # parameters less `centre`, times this, are standard normal
-    accepted: np.ndarray  # each site's effective number of acceptances
-    gain: np.ndarray  # how far each site's moments are believed
-    mean: np.ndarray
-    covariance: np.ndarray
-    variance: float  # of the posterior's mean, if this round alone were believed
+    whiten: np.ndarray  # parameters less `centre`, times this, are in those units
+    accepted: np.ndarray  # each site's effective number of accepted draws
+    shift: np.ndarray  # how each site would change, if this round alone were believed
+    curvature: np.ndarray
+    variance: float  # the Monte Carlo variance that the posterior's mean would then have
     log_evidence: float
 
 
@@ -150,11 +152,11 @@ class _Sites:
         size: int,
         rng: np.random.Generator,
     ) -> None:
-        self.simulate, self.size, self.rng, self.simulations = simulate, size, rng, 0
+        self.simulate, self.size, self.rng, self.draws = simulate, size, rng, 0
         self.trials = np.bincount(kinds)
-        self.keys, self.counts = np.unique(self._key(kinds, outcomes), return_counts=True)
-        self.kinds = self.keys % len(self.trials)
-        self.shift, self.curvature = np.zeros((len(self.keys), size)), np.zeros((len(self.keys), size, size))
+        (own, self.outcomes), self.counts = np.unique([kinds, outcomes], axis=1, return_counts=True)
+        self.members = np.split(np.arange(len(own)), np.bincount(own).cumsum()[:-1])
+        self.shift, self.curvature = np.zeros((len(own), size)), np.zeros((len(own), size, size))
 
     @property
     def precision(self) -> np.ndarray:
@@ -164,59 +166,53 @@ class _Sites:
     def mean(self) -> np.ndarray:
         return np.linalg.solve(self.precision, self.counts @ self.shift)
 
-    def sample(self, count: int) -> _Sample:
-        """Simulate about `count` trials, and return the moments of each site's tilted distribution."""
-        centre, whiten, shares = self.mean, np.linalg.cholesky(self.precision), self._shares(count)
+    def sample(self, count: int, step: float) -> _Sample:
+        """Simulate about `count` draws from the approximation, and see how each site would change."""
+        centre, whiten = self.mean, np.linalg.cholesky(self.precision)
         colour = np.linalg.inv(whiten)
         shift = (self.shift - self.curvature @ centre) @ colour.T
         curvature = colour @ self.curvature @ colour.T
-        total, squares = np.zeros((2, len(self.keys)))
-        first, second = np.zeros_like(shift), np.zeros_like(curvature)
-        for kinds in _chunks(shares):
-            normal = _matched_normals(kinds, self.size, self.rng)
-            sites = self._accepting(centre + normal @ colour, kinds)
-            ends = np.bincount(sites, minlength=len(self.keys)).cumsum()
-            for i, u in enumerate(np.split(normal[np.argsort(sites, kind="stable")], ends)[: len(self.keys)]):
-                if len(u):
-                    weight = np.exp(np.minimum(np.einsum("ij,ij->i", u @ curvature[i] / 2 - shift[i], u), 50))
-                    total[i] += weight.sum()
-                    squares[i] += weight @ weight
-                    first[i] += weight @ u
-                    second[i] += (u.T * weight) @ u
-        accepted = np.divide(total**2, squares, out=np.zeros_like(total), where=squares > 0)
-        gain = np.where(accepted > 2, accepted / (accepted + FEW / 2), 0)
-        usable, mass = np.maximum(accepted, 2), np.where(total > 0, total, 0.5)
-        mean = first / mass[:, None]
-        scatter = second / mass[:, None, None] - mean[:, :, None] * mean[:, None, :]
-        # Each kind's normals have exact moments, so the part of the noise that its sites share cancels.
-        believed = self.counts * gain
-        variance = (believed**2 / usable).sum() - (np.bincount(self.kinds, believed) ** 2 / shares).sum()
-        log_volume = -centre @ centre / 2 - np.log(np.diag(whiten)).sum()
-        return _Sample(
-            centre,
-            whiten,
-            accepted,
-            gain,
-            mean,
-            scatter * (usable / (usable - 1))[:, None, None],
-            max(float(variance), self.counts.sum() / shares.sum()),
-            float(self.counts @ np.log(mass / shares[self.kinds]) + log_volume),
-        )
+        normals = [_matched_normals(share, self.size, self.rng) for share in self._shares(count)]
+        shares = self._accept([centre + u @ colour for u in normals])
+        accepted, variance = np.empty(len(self.counts)), 0.0
+        log_evidence = -centre @ centre / 2 - np.log(np.diag(whiten)).sum()
+        for own, u, (hits, least) in zip(self.members, normals, shares, strict=True):
+            squares = (u[:, :, None] * u[:, None, :]).reshape(len(u), -1)
+            log_site = u @ shift[own].T - squares @ curvature[own].reshape(len(own), -1).T / 2
+            weights = hits * np.exp(np.clip(-log_site, -50, 50))
+            mass = np.where(hits.any(axis=0), weights.mean(axis=0), least)
+            # A site whose cavity is out of reach is estimated afresh, with the approximation as its cavity.
+            afresh = _effective(weights) < np.maximum(FEW / 3, 0.1 * _effective(hits))
+            weights[:, afresh] = hits[:, afresh]
+            weights /= np.maximum(weights.sum(axis=0), 1e-100)
+            accepted[own] = _effective(weights)
+            gain = accepted[own] / (accepted[own] + 10 * self.size * step)  # few move a site but a little
+            noise = 1 / np.maximum(accepted[own], 2) - 1 / len(u)
+            mean, second = weights.T @ u, (weights.T @ squares).reshape(curvature[own].shape)
+            precision = _precisions(second - mean[:, :, None] * mean[:, None, :], noise)
+            shift[own] = (
+                gain[:, None] * np.einsum("ijk,ik->ij", precision, mean) - afresh[:, None] * shift[own]
+            )
+            change = gain[:, None, None] * (precision - np.eye(self.size))
+            curvature[own] = change - afresh[:, None, None] * curvature[own]
+            variance += np.var(weights @ (gain * self.counts[own])) * len(u)
+            log_evidence += self.counts[own] @ np.log(mass)
+        return _Sample(step, centre, whiten, accepted, shift, curvature, variance, float(log_evidence))
 
-    def update(self, sample: _Sample, step: float) -> tuple[float, bool]:
-        """Move the sites towards the sample's moments. Return the step taken, and if it needed repair."""
-        whiten, precision = sample.whiten, _precisions(sample.covariance, sample.accepted)
-        shift = sample.gain[:, None] * np.einsum("ijk,ik->ij", precision, sample.mean)
-        curvature = sample.gain[:, None, None] * (precision - np.eye(self.size))
-        values, vectors = np.linalg.eigh(np.tensordot(self.counts, curvature, 1))
-        pull = self.counts @ shift @ vectors
+    def update(self, sample: _Sample) -> tuple[float, bool]:
+        """Move the sites. Return the step taken, which may be shorter, and whether it needed repair."""
+        values, vectors = np.linalg.eigh(np.tensordot(self.counts, sample.curvature, 1))
+        pull, whiten, step = self.counts @ sample.shift @ vectors, sample.whiten, sample.step
         while True:
             scale = np.maximum(1 + step * values, _SHRINKAGE)
             if (scale <= _GROWTH).all() and np.linalg.norm(step * pull / scale) <= _REACH:
                 break
             step *= 0.8
+        self._add(
+            step * sample.shift @ whiten.T, whiten @ (step * sample.curvature) @ whiten.T, sample.centre
+        )
+        # Precision that falls too fast, or too low, is made up by all the sites alike.
         repair = (vectors * (scale - 1 - step * values)) @ vectors.T
-        self._add(step * shift @ whiten.T, whiten @ (step * curvature) @ whiten.T, sample.centre)
         self._add(0, whiten @ repair @ whiten.T / self.counts.sum(), sample.centre)
         values, vectors = np.linalg.eigh(self.precision)
         floor = (vectors * np.maximum(_LEAST_PRECISION - values, 0)) @ vectors.T
@@ -224,51 +220,56 @@ class _Sites:
         return step, bool((scale == _SHRINKAGE).any() or floor.any())
 
     def log_likelihood(self, z: np.ndarray, count: int) -> float:
-        """Return the log-probability of the outcomes at `z`. One that never occurs counts as half a hit."""
-        shares, hits = self._shares(count), np.zeros(len(self.keys) + 1)
-        for kinds in _chunks(shares):
-            hits += np.bincount(self._accepting(np.tile(z, (len(kinds), 1)), kinds), minlength=len(hits))
-        return float(self.counts @ np.log(np.maximum(hits[:-1], 0.5) / shares[self.kinds]))
+        """Return the log-probability of the outcomes at `z`, from about `count` draws."""
+        shares = self._accept([np.tile(z, (share, 1)) for share in self._shares(count)])
+        found = np.concatenate([np.maximum(hits.mean(axis=0), least) for hits, least in shares])
+        return float(self.counts @ np.log(found))
 
     def _add(self, shift: np.ndarray | float, curvature: np.ndarray, centre: np.ndarray) -> None:
         self.shift += shift + curvature @ centre
         self.curvature += curvature
 
     def _shares(self, count: int) -> np.ndarray:
-        return np.maximum(count * self.trials // self.trials.sum(), 10 * (self.size + 1))
+        need = np.sqrt(self.trials)
+        return np.maximum(count * need / need.sum(), 10 * (self.size + 1)).astype(int)
 
-    def _key(self, kinds: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-        return outcomes.astype(np.int64) * len(self.trials) + kinds
+    def _accept(self, draws: list[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
+        """Simulate each kind's draws.
 
-    def _accepting(self, z: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-        """Simulate, and return the site that accepts each row, or the number of sites if none does."""
-        self.simulations += len(z)
-        keys = self._key(kinds, self.simulate(z, kinds))
-        sites = np.searchsorted(self.keys, keys)
-        sites[self.keys.take(sites, mode="clip") != keys] = len(self.keys)
-        return sites.astype(np.min_scalar_type(len(self.keys)))  # small whole numbers sort fastest
+        Yield, for each kind, the share of each draw's simulations that each site accepts, and the share of
+        half a simulation among them all, which stands in for none.
+        """
+        lengths = np.array([len(z) for z in draws])
+        self.draws += int(lengths.sum())
+        outcomes = self.simulate(np.concatenate(draws), np.repeat(np.arange(len(draws)), lengths))
+        blocks = np.split(outcomes.reshape(lengths.sum(), -1).astype(np.intp), lengths.cumsum()[:-1])
+        for own, block in zip(self.members, blocks, strict=True):
+            wanted, width = self.outcomes[own], len(own) + 1
+            site = np.full(np.ptp(wanted) + 3, len(own))  # its ends catch the outcomes beyond them
+            site[wanted - wanted[0] + 1] = np.arange(len(own))
+            cells = site.take(block - wanted[0] + 1, mode="clip") + width * np.arange(len(block))[:, None]
+            hits = np.bincount(cells.ravel(), minlength=width * len(block)).reshape(-1, width)
+            yield hits[:, :-1] / block.shape[1], 0.5 / block.size
 
 
-def _precisions(covariance: np.ndarray, accepted: np.ndarray) -> np.ndarray:
-    """Invert covariances that lie near the identity, without bias: to first order if `accepted` is small."""
-    size = covariance.shape[1]
-    precision, many = 2 * np.eye(size) - covariance, accepted > 5 * (size + 2)
-    unbiased = (accepted[many] - size - 2) / (accepted[many] - 1)
-    precision[many] = np.linalg.inv(covariance[many]) * unbiased[:, None, None]
+def _effective(weights: np.ndarray) -> np.ndarray:
+    """Return the effective sample size of each column of weights."""
+    return weights.sum(axis=0) ** 2 / np.maximum((weights**2).sum(axis=0), 1e-200)
+
+
+def _precisions(covariance: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Invert covariances near the identity without bias, given the sampling variance of their means.
+
+    Where that `noise` is large the inverse is taken to first order, so that it is never singular.
+    """
+    size, noise = covariance.shape[1], noise[:, None, None]
+    precision, sound = 2 * np.eye(size) - covariance / (1 - noise), noise.ravel() < 0.2 / (size + 2)
+    precision[sound] = np.linalg.inv(covariance[sound]) * (1 - (size + 2) * noise[sound])
     return precision
 
 
-def _chunks(shares: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield the kind of each simulation, in order, in pieces that fit the processor's cache."""
-    kinds = np.repeat(np.arange(len(shares), dtype=np.int32), shares)
-    yield from np.array_split(kinds, -(-len(kinds) // _CHUNK))
-
-
-def _matched_normals(kinds: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Return a standard normal row for each simulation, with the moments of each kind's rows made exact."""
-    normal = rng.standard_normal((len(kinds), size))
-    for block in np.split(normal, np.flatnonzero(np.diff(kinds)) + 1):
-        if len(block) >= 10 * (size + 1):
-            block -= np.ones(len(block)) @ block / len(block)
-            block[:] = block @ np.linalg.inv(np.linalg.cholesky(block.T @ block / len(block))).T
-    return normal
+def _matched_normals(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Return a standard normal sample with exact moments, so that the noise that sites share cancels."""
+    normal = rng.standard_normal((count, size))
+    normal -= normal.mean(axis=0)
+    return normal @ np.linalg.inv(np.linalg.cholesky(normal.T @ normal / count)).T

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crosslevel.abstractions import ep_abc_fit
 from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.estimation import Estimator, starting_points
 from crosslevel.abstractions.likelihood import Likelihood
@@ -23,7 +24,7 @@ from crosslevel.core.seeds import stream
 from crosslevel.tasks import Task, get_task
 from crosslevel.tasks.reading import read_trials
 
-_METHOD = Parameter("method", "map", choices=("map", "ml"))
+_METHOD = Parameter("method", "map", choices=("map", "ml", ep_abc_fit.METHOD))
 _STARTS = Parameter("starts", 5, 1, 200)
 
 
@@ -34,13 +35,20 @@ class Search:
     method: str
     starts: int | None
     seed: int
+    abc: Mapping[str, Any] | None = None
 
     @classmethod
-    def of(cls, method: str, starts: int | None, seed: int) -> "Search":
+    def of(cls, method: str, starts: int | None, seed: int, abc: Mapping[str, Any] | None = None) -> "Search":
         """Return the checked settings. Without `starts`, each model has its own number."""
         stream(seed)  # refuses a bad seed
         starts = None if starts is None else _STARTS.check(starts)
-        return cls(_METHOD.check(str(method).lower()), starts, seed)
+        method = _METHOD.check(str(method).lower())
+        return cls(method, starts, seed, ep_abc_fit.checked(method, abc, starts))
+
+    def check(self, designs: Sequence[Design]) -> None:
+        """Refuse, before any is fitted, a model that the method cannot fit."""
+        for design in designs:
+            ep_abc_fit.check(design, self.method)
 
     def solve(self, design: Design, task: Task, trials: pd.DataFrame, jobs: int) -> Solution:
         """Fit one model to trials that have been checked."""
@@ -51,6 +59,8 @@ class Search:
                 f"No trial has a response for {model} to fit. Check the columns and their codes."
             )
         groups = list(units.groupby("condition", sort=False).indices.values())
+        if self.abc:
+            return ep_abc_fit.solve(likelihood, groups, self.seed, **self.abc)
         pooled = design.n_shared == len(design.free)
         # A pooled likelihood has fewer local optima.
         count = self.starts or (-(-design.model.starts // 2) if pooled else design.model.starts)
@@ -85,6 +95,7 @@ def fit(
     progress: bool = True,
     starts: int | None = None,
     formulas: str | Sequence[str] | None = None,
+    abc: Mapping[str, Any] | None = None,
 ) -> FitResult:
     """Fit models to trials, for each subject and condition. Learning restarts with each session.
 
@@ -94,8 +105,9 @@ def fit(
     task : str or Task
     models : str, Model or list of them
         `fixed`, `shared`, `split` and `formulas` apply to each model that has the parameter named.
-    method : {"map", "ml"}
-        Maximum a posteriori, under each parameter's declared prior, or maximum likelihood.
+    method : {"map", "ml", "ep-abc"}
+        Maximum a posteriori, under each parameter's declared prior; maximum likelihood; or, for a model of
+        response times that does not learn, each subject's posterior from simulations alone.
     fixed : mapping, optional
         Values to hold, such as ``{"beta": 3}`` or ``{"rho[phase=train]": 0}``.
     shared : list of str, optional
@@ -107,7 +119,7 @@ def fit(
     columns, recode, keep : mapping, optional
         How to read the data: see `crosslevel.tasks.read_trials`.
     seed : int
-        Places the starting points.
+        Places the starting points, or seeds the simulations of ep-abc.
     jobs : int, optional
         Threads; by default one for each core. Results do not depend on it.
     out : path, optional
@@ -120,13 +132,16 @@ def fit(
     formulas : list of str, optional
         How parameters depend on columns, such as ``"boundary ~ conflict * z(theta)"``. ``z()`` standardises
         within each subject and condition. Slopes are on the parameter's unbounded scale.
+    abc : mapping, optional
+        For ep-abc: ``tolerance`` in seconds (0.025), and the most ``simulations`` a subject (50 million).
     """
     task = get_task(task)
     models = get_models(models, task)
     options = Options.of(models, fixed, shared, split, pooled, formulas)
-    search, threads = Search.of(method, starts, seed), count_jobs(jobs)
+    search, threads = Search.of(method, starts, seed, abc), count_jobs(jobs)
     reading = read_trials(data, task, columns, recode, keep)
     designs = [Design(model, options, reading.task, reading.trials) for model in models]
+    search.check(designs)
     settings = {"command": "fit", **reading.settings, "models": [model.name for model in models]}
     settings |= asdict(search) | asdict(options)
     if out is not None and not overwrite:

@@ -89,9 +89,16 @@ class Likelihood:
 
     def latents(self, z: np.ndarray) -> dict[str, np.ndarray]:
         """Return each trial's log-likelihood and latent variables, given a row of `z` for every unit."""
+        if not self.design.model.has_likelihood:
+            raise InputError(f"{self.design.model.name} has no likelihood of single trials. Use simulate().")
         log_p, latents = self._map("evaluate", np.arange(len(z)), self.design.values(z)[0], self._data)
         traces = {"log_likelihood": log_p, **latents}
         return {name: np.where(self._observed, trace[self._cells], np.nan) for name, trace in traces.items()}
+
+    def observations(self, unit: int) -> dict[str, Any]:
+        """Return the encoded ``trial`` and the ``term`` rows of one unit's trials that count."""
+        rows = np.flatnonzero(self._data["trial"]["observed"][unit])
+        return load_jax().tree.map(lambda a: a[unit, rows], {k: self._data[k] for k in ("trial", "term")})
 
     def redraw(self, values: np.ndarray, seed: int) -> pd.DataFrame:
         """Return the trials with new responses of a timed model that does not learn, at units' `values`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -33,6 +34,13 @@ MODELS = {
     "rl-ddm": "crosslevel.abstractions.models.rl_ddm:RlDdm",
     "rl-ddm-one-rate": "crosslevel.abstractions.models.rl_ddm:RlDdmOneRate",
     "ddm-go-nogo": "crosslevel.abstractions.models.ddm_go_nogo:DdmGoNoGo",
+    "later": "crosslevel.abstractions.models.later:Later",
+    "later-go-nogo": "crosslevel.abstractions.models.later:LaterGoNoGo",
+    "later-antisaccade": "crosslevel.abstractions.models.later:LaterAntisaccade",
+    "stop-race": "crosslevel.abstractions.models.stop_race:StopRace",
+    "bayesian-accumulator": "crosslevel.abstractions.models.bayesian_accumulator:BayesianAccumulator",
+    "bayesian-accumulator-extended": "crosslevel.abstractions.models.bayesian_accumulator:Extended",
+    "bayesian-accumulator-lognormal": "crosslevel.abstractions.models.bayesian_accumulator:Lognormal",
 }
 
 Array = Any
@@ -166,6 +174,8 @@ class Model:
         The kind of task that the model can do.
     timed, independent : bool
         Whether it explains response times, and whether it learns nothing from trial to trial.
+    has_likelihood : bool
+        Whether it has one. If not, it can be fitted only from its simulations.
     explains : tuple of str
         The columns that no formula may read.
     perfect : float
@@ -183,6 +193,7 @@ class Model:
     defaults: Mapping[str, float] = {}
     task_type: type[Task] = Task
     timed = independent = False
+    has_likelihood = True
     explains: tuple[str, ...] = ()
     perfect = 0.0
     lanes, starts = LANES, 10
@@ -261,6 +272,14 @@ class Model:
         """Return whether the model can do a task."""
         return isinstance(task, self.task_type)
 
+    def for_task(self, task: Task) -> Model:
+        """Return the form that the model takes on a task that it can do."""
+        return self
+
+    def variant(self, **attributes: Hashable) -> Model:
+        """Return a copy with other attributes: always the same one, as compiled code is kept by instance."""
+        return _variant(self, **attributes)
+
     def check_task(self, task: Task) -> None:
         """Refuse a task that this model cannot do."""
         if not self.can_do(task):
@@ -283,6 +302,12 @@ def get_model(model: str | Model | type[Model]) -> Model:
         )
     if not all(isinstance(parameter, Free) for parameter in found.parameters):
         raise InputError(f"Declare each parameter of {found.name} as a crosslevel.abstractions.Free.")
+    return found
+
+
+@functools.cache
+def _variant(model: Model, **attributes: Hashable) -> Model:
+    vars(found := copy.copy(model)).update(attributes)
     return found
 
 

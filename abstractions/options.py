@@ -86,4 +86,4 @@ def get_models(models: Any, task: Task) -> list[Model]:
         raise InputError("Name one or more models, each once. `crosslevel list` shows them.")
     for model in found:
         model.check_task(task)
-    return found
+    return [model.for_task(task) for model in found]

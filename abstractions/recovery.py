@@ -95,6 +95,7 @@ def recover(
     starts: int | None = None,
     formulas: str | Sequence[str] | None = None,
     trials: pd.DataFrame | None = None,
+    abc: Mapping[str, Any] | None = None,
 ) -> RecoveryResult:
     """Simulate each model with known parameters, and fit every model to its trials.
 
@@ -119,7 +120,8 @@ def recover(
     options = Options.of(models, fixed, shared, split, pooled, formulas)
     schedule = Schedule(task, models, options, trials)
     designs = schedule.designs
-    search, threads = Search.of(method, starts, seed), count_jobs(jobs)
+    search, threads = Search.of(method, starts, seed, abc), count_jobs(jobs)
+    search.check(designs)
     grouped = any(design.n_shared for design in designs)
     if groups is not None and not grouped:
         raise InputError("groups needs pooled or shared parameters. Otherwise give only subjects.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.abstractions import summaries
+from crosslevel.abstractions import contrasts, summaries
 from crosslevel.abstractions.design import label
 from crosslevel.abstractions.simulation import replay
 from crosslevel.abstractions.uncertainty import Solution
@@ -38,10 +38,12 @@ class FitResult(Tables):
     group : DataFrame
         ``model, parameter, term, condition, estimate, low, high, n_subjects``: the mean over subjects, or the
         shared value, with its 95% interval.
+    differences : DataFrame
+        Each condition's estimates less the first's, with 95% intervals: see `differences`.
     fits : DataFrame
         ``subject, condition, model, log_likelihood, n_trials, aic, bic, n_parameters, n_subjects,
         chance_log_likelihood, perfect_log_likelihood, pseudo_r2, converged``. A model that shares parameters
-        has one row for each condition, with ``subject`` empty.
+        has one row for each condition, with ``subject`` empty. A fit by ep-abc adds ``log_evidence``.
     comparison : DataFrame
         Each model's totals, best AIC first.
     trials : DataFrame
@@ -53,7 +55,7 @@ class FitResult(Tables):
         Everything that decided the result.
     """
 
-    saved = ("parameters", "group", "fits", "comparison", "trials")
+    saved = ("parameters", "group", "differences", "fits", "comparison", "trials")
 
     def __init__(self, reading: Reading, solutions: Sequence[Solution], settings: dict[str, Any]) -> None:
         self.trials, self.task, self.inputs, self.settings = (
@@ -66,6 +68,7 @@ class FitResult(Tables):
         self.parameters = pd.concat(map(summaries.parameter_table, solutions), ignore_index=True)
         self.fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
         self.group = summaries.group_table(self.parameters, self.fits)
+        self.differences = contrasts.differences(self.parameters)
         self.comparison = summaries.compare(self.fits)
         self.notes = [*reading.notes, *(note for name in self._solutions for note in self._doubts(name))]
 
@@ -151,6 +154,25 @@ class FitResult(Tables):
 
         return plot_parameters(self.parameters[self.parameters["model"] == self._one(model)])
 
+    def plot_differences(self, model: str | None = None) -> Figure:
+        """Draw the `differences` between conditions in `model`, by default the best by AIC."""
+        return contrasts.plot_differences(self.differences[self.differences["model"] == self._one(model)])
+
+    def trajectories(self, model: str | None = None, **options: Any) -> pd.DataFrame:
+        """Return a Bayesian accumulator's decision variables at each ``condition``'s mean estimates.
+
+        The `options` (``feature, duration, trials, seed``) and the table are those of `trajectories`.
+        """
+        from crosslevel.abstractions.observer import group_trajectories
+
+        return group_trajectories(self._solutions[self._one(model)], **options)
+
+    def plot_trajectories(self, model: str | None = None, **options: Any) -> Figure:
+        """Draw `trajectories`, with and without the bound, in a colour for each condition."""
+        from crosslevel.abstractions.observer import plot_trajectories
+
+        return plot_trajectories(self.trajectories(model, **options))
+
     def plot_comparison(self, ax: Axes | None = None) -> Figure:
         """Draw how far each model's AIC and BIC lie above the best."""
         from crosslevel.abstractions.plots import plot_comparison
@@ -183,8 +205,8 @@ class FitResult(Tables):
     def _doubts(self, name: str) -> list[str]:
         fits, table = (t[t["model"] == name] for t in (self.fits, self.parameters))
         declared = {t.key: t.parameter for t in self._solutions[name].estimator.likelihood.design.free}
-        notes = []
-        if failed := (~fits["converged"]).sum():
+        notes = [f"{name}: {failure}" for failure in self._solutions[name].failures()]
+        if not notes and (failed := (~fits["converged"]).sum()):
             notes.append(
                 f"{name}: {failed} of {len(fits)} fits did not converge. Try more starts, or fix a parameter."
             )

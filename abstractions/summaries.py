@@ -66,7 +66,8 @@ def fit_table(solution: Solution) -> pd.DataFrame:
     if s:
         table = table.assign(common=solution.informed[:, :s].sum(axis=1))
         table = _joined(table.drop(columns="subject"))
-    return _criteria(table.astype({"subject": object}).assign(model=likelihood.design.model.name))
+    table = _criteria(table.astype({"subject": object}).assign(model=likelihood.design.model.name))
+    return table.assign(**solution.extras)
 
 
 def _joined(table: pd.DataFrame) -> pd.DataFrame:
@@ -90,6 +91,7 @@ def _criteria(table: pd.DataFrame) -> pd.DataFrame:
 def compare(fits: pd.DataFrame) -> pd.DataFrame:
     """Return each model's totals, lowest AIC first, and the number of fits in which it has the lowest."""
     totals = ["log_likelihood", "n_trials", "n_parameters", "aic", "bic", *_BASELINES]
+    totals += ["log_evidence"] * ("log_evidence" in fits)
     table = fits.groupby("model", sort=False)[totals].sum(min_count=1)
     chance, perfect = map(table.pop, _BASELINES)
     table = table.assign(

@@ -62,6 +62,9 @@ class TimedModel(Model):
     ----------
     n_uniforms : int
         The random numbers that `sample` takes.
+    costly : tuple of int
+        Which of those numbers are dear to change, so that EP-ABC's repeats of a trial should share them. If
+        there are any, `sample` must take its numbers as a tuple too.
     two_responses : bool
         Whether there is a lower response, or only the upper one.
     """
@@ -71,6 +74,7 @@ class TimedModel(Model):
     explains = ("choice", "correct", "rt")
     lanes, starts = 4, 4
     n_uniforms, two_responses = 1, True
+    costly: tuple[int, ...] = ()
     perfect = -float(np.log(RESOLUTION))
 
     def log_density(self, p: Values, trial: Trial) -> Array:

@@ -68,6 +68,15 @@ class Solution:
             informed[group, : self.n_shared] = informed[group, : self.n_shared].any(axis=0)
         return informed
 
+    @property
+    def extras(self) -> dict[str, np.ndarray]:
+        """Further columns of ``fits``, with a value for each unit."""
+        return {}
+
+    def failures(self) -> list[str]:
+        """Return why fits did not converge, if the method knows more than that they did not."""
+        return []
+
     def intervals(self) -> np.ndarray:
         """Return the 95% limits of each unit's reported quantities, shape (2, units, quantities)."""
         design, s = self.estimator.likelihood.design, self.n_shared
