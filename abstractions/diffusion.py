@@ -32,7 +32,7 @@ class DiffusionModel(TimedModel):
     Samples come from inverting the same density that the likelihood uses.
     """
 
-    n_uniforms = 3
+    n_uniforms, costly = 3, (1,)
 
     def drift(self, p: Values, trial: Trial) -> Array:
         """Return the mean drift towards the upper bound, per second."""
