@@ -24,8 +24,9 @@ types: $(VENV)/installed-dev
 reproduce: $(VENV)/installed
 	$(BIN)/python benchmarks/reproduce.py results/reproduce
 
-bench: $(VENV)/installed
+bench: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/circuit.py
+	$(BIN)/python benchmarks/diffusion.py
 
 calibrate: $(VENV)/installed-dev
 	$(BIN)/python -m crosslevel.circuits.basal_ganglia.calibration
@@ -38,6 +39,6 @@ $(VENV)/installed: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/installed-dev: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+$(VENV)/installed-dev $(VENV)/installed-bench: $(VENV)/installed-%: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@ $(VENV)/installed

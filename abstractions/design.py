@@ -77,7 +77,9 @@ class Design:
                 formulas.append(formula)
             else:
                 freed = parameter.name in (parse(key)[0] for key in options.shared)
-                self.terms.append(Term(parameter, fixed=None if freed else parameter.held))
+                self.terms.append(
+                    Term(parameter, fixed=None if freed else model.held(task).get(parameter.name))
+                )
         for i, term in enumerate(self.terms):
             if term.key in model.defaults:
                 self.terms[i] = replace(

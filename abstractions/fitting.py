@@ -71,7 +71,9 @@ class Search:
         if len(failed := units[~np.isfinite(solution.cost)]):
             raise InputError(
                 f"The likelihood of {model} is not finite for subject {failed['subject'].iloc[0]} from any "
-                "start. Check the fixed values and, in your own model, divisions and logarithms."
+                "start. Check the fixed values"
+                + ", such as a non_decision above the fastest response," * design.model.timed
+                + " and, in your own model, divisions and logarithms."
             )
         return solution
 

@@ -105,7 +105,7 @@ class Likelihood:
         model: Any = self.design.model
         uniforms = np.full((*self._data["trial"]["observed"].shape, model.n_uniforms + 2), 0.5)
         for own, row, count in zip(uniforms, self.units.itertuples(), self._counts, strict=True):
-            stream(seed, row.condition, row.subject, "model").random(out=own[:count])
+            stream(seed, row.condition, row.subject, "redraw").random(out=own[:count])
         drawn = self._map("generate", np.arange(len(values)), values, self._data | {"uniforms": uniforms})
         upper, rt = (array[self._cells] for array in drawn)
         never = np.isposinf(rt)

@@ -251,6 +251,10 @@ class Model:
         """Return the column, if any, that each parameter follows by default, as in ``drift ~ 0 + column``."""
         return {}
 
+    def held(self, task: Any) -> dict[str, float]:
+        """Return the parameters that are held, unless they are freed, and their values."""
+        return {p.name: p.held for p in self.parameters if p.held is not None}
+
     def start_below(self, trial: dict[str, np.ndarray], off: Sequence[str]) -> Mapping[str, float]:
         """Return values above which no fit to a subject's trials should start, given the parameters `off`."""
         return {}

@@ -13,7 +13,7 @@ import pandas as pd
 from crosslevel.abstractions import summaries
 from crosslevel.abstractions.design import Design, label
 from crosslevel.abstractions.fitting import Search
-from crosslevel.abstractions.options import Options, check_names, get_models
+from crosslevel.abstractions.options import Options, check_names, get_models, parse
 from crosslevel.abstractions.schedules import Schedule
 from crosslevel.abstractions.simulation import SUBJECTS, assign, follow
 from crosslevel.core.errors import InputError
@@ -133,6 +133,10 @@ def recover(
         raise InputError(f"Recovery needs 3 to {SUBJECTS.high:,} subjects in all, not {groups * subjects:,}.")
     given = truth.to_dict("list") if isinstance(truth, pd.DataFrame) else dict(truth or {})
     check_names(models, given)
+    for key in given:
+        name, terms = parse(key)[0], [design.terms[i] for design in designs for i in design.find(key)]
+        if all(term.fixed is not None for term in terms) and name not in (parse(k)[0] for k in options.fixed):
+            raise InputError(f"{name} has a true value, but is held. Free it with --formula '{name} ~ 1'.")
     truths = [_true_values(design, given, groups, subjects, seed) for design in designs]
     settings = {"command": "recover", **task.record(), "models": [model.name for model in models]}
     settings |= {"subjects": subjects, "groups": groups, "truth": given} | asdict(search) | asdict(options)

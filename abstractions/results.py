@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,17 +36,10 @@ class FitResult(Tables):
     parameters : DataFrame
         ``subject, condition, model, parameter, term, estimate, low, high``, for every free term and derived
         quantity. ``subject`` is empty for a shared value, and ``low`` and ``high`` bound a 95% interval.
-    group : DataFrame
-        ``model, parameter, term, condition, estimate, low, high, n_subjects``: the mean over subjects, or the
-        shared value, with its 95% interval.
-    differences : DataFrame
-        Each condition's estimates less the first's, with 95% intervals: see `differences`.
     fits : DataFrame
         ``subject, condition, model, log_likelihood, n_trials, aic, bic, n_parameters, n_subjects,
         chance_log_likelihood, perfect_log_likelihood, pseudo_r2, converged``. A model that shares parameters
         has one row for each condition, with ``subject`` empty. A fit by ep-abc adds ``log_evidence``.
-    comparison : DataFrame
-        Each model's totals, best AIC first.
     trials : DataFrame
         The trials as they were read.
     task : Task
@@ -67,27 +61,42 @@ class FitResult(Tables):
         self._solutions = {s.estimator.likelihood.design.model.name: s for s in solutions}
         self.parameters = pd.concat(map(summaries.parameter_table, solutions), ignore_index=True)
         self.fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
-        self.group = summaries.group_table(self.parameters, self.fits)
-        self.differences = contrasts.differences(self.parameters)
-        self.comparison = summaries.compare(self.fits)
         self.notes = [*reading.notes, *(note for name in self._solutions for note in self._doubts(name))]
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """Each model's totals, best AIC first."""
+        return summaries.compare(self.fits)
+
+    @cached_property
+    def group(self) -> pd.DataFrame:
+        """Each quantity's mean over the subjects of a condition, or its shared value, with a 95% interval."""
+        return summaries.group_table(self.parameters, self.fits)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """Each condition's estimates less the first's, with 95% intervals: see `differences`."""
+        return contrasts.differences(self.parameters)
 
     @property
     def summary(self) -> pd.DataFrame:
-        """Each quantity by condition: its shared estimate and interval, or the median and quartiles."""
+        """Each quantity by condition: its one estimate and interval, or the median and quartiles."""
         keys, table = ["model", "parameter", "term", "condition"], self.parameters
         groups = table.groupby(keys, sort=False)
-        shared, values = groups["subject"].count() == 0, groups["estimate"]
+        single, values = groups["subject"].count() <= 1, groups["estimate"]
         columns = {
             "estimate": values.median(),
-            "low": groups["low"].first().where(shared, values.quantile(0.25)),
-            "high": groups["high"].first().where(shared, values.quantile(0.75)),
-            "range": shared.map({True: "95% interval", False: "quartiles"}),
+            "low": groups["low"].first().where(single, values.quantile(0.25)),
+            "high": groups["high"].first().where(single, values.quantile(0.75)),
+            "range": single.map({True: "95% interval", False: "quartiles"}),
         }
         return pd.DataFrame(columns).reset_index()
 
     def shown(self) -> dict[str, pd.DataFrame]:
-        return {"Models": self.comparison, "Parameters": self.summary}
+        tables = {"Models": self.comparison, "Parameters": self.summary}
+        if self.settings.get("formulas") and (self.summary["range"] == "quartiles").any():
+            tables["Means over subjects, with 95% intervals"] = self.group
+        return tables
 
     def latents(self, model: str | None = None) -> pd.DataFrame:
         """Return the trials with their ``log_likelihood`` and latent variables, for one ``model`` or all.

@@ -38,12 +38,12 @@ def parameter_table(solution: Solution, **more: np.ndarray) -> pd.DataFrame:
 
 
 def group_table(parameters: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:
-    """Return each condition's shared estimates, or its subjects' mean with a 95% interval by Student's t."""
+    """Return each condition's one estimate, or its subjects' mean with a 95% interval by Student's t."""
     groups = parameters.groupby(["model", "parameter", "term", "condition"], sort=False)
     own, values = groups["subject"].count() > 0, groups["estimate"]
     mean, reach = values.mean(), values.sem() * special.stdtrit(values.count() - 1, 0.975)
     table = pd.DataFrame({"estimate": mean, "low": mean - reach, "high": mean + reach})
-    table = table.where(own, groups[["estimate", "low", "high"]].first(), axis=0)
+    table = table.where(groups["subject"].count() > 1, groups[["estimate", "low", "high"]].first(), axis=0)
     sizes = fits.groupby(["model", "condition"])["n_subjects"].sum()
     everyone = sizes.reindex(table.index.droplevel(["parameter", "term"])).to_numpy()
     return table.assign(n_subjects=values.count().where(own, everyone)).reset_index()

@@ -18,13 +18,8 @@ NODES = 40
 HORIZON = 1.0
 """The clock reading up to which the equation is solved. The 1% of paths left then end at a steady rate."""
 
-_POWER = 3
-_PLACES = np.arange(1, NODES + 1) / NODES  # node k lies at the reading HORIZON * place**_POWER
-_EARLIER = np.tri(NODES, k=-1)
-# A bound's own kernel starts as a square root, for which Navot's zeta terms mend the trapezoid rule.
+_POWER = 3  # of n nodes, node k lies at the reading HORIZON * (k / n) ** _POWER
 _ZETA = 0.2078862250, 0.0254852019  # -zeta(-1/2), -zeta(-3/2)
-_MENDED = _EARLIER + (2 * _ZETA[0] - _ZETA[1]) * np.eye(NODES, k=-1)
-_MENDED += (_ZETA[1] - _ZETA[0]) / math.sqrt(2) * np.eye(NODES, k=-2)
 
 
 class Bounds(NamedTuple):
@@ -76,32 +71,33 @@ class Bounds(NamedTuple):
         return jnp.log((distance / t + closing) / jnp.sqrt(math.tau * t)) - distance**2 / (2 * t)
 
 
-def solve(bounds: Bounds) -> Array:
-    """Return the log-corrections as cubics between nodes, shape (2 bounds, `NODES`, 4 coefficients)."""
-    t = bounds.times(HORIZON * _PLACES**_POWER)
+def solve(bounds: Bounds, nodes: int = NODES) -> Array:
+    """Return the log-corrections as cubics between nodes, shape (2 bounds, `nodes`, 4 coefficients)."""
+    places, earlier = np.arange(1, nodes + 1) / nodes, np.tri(nodes, k=-1)
+    # A bound's own kernel starts as a square root, for which Navot's zeta terms mend the trapezoid rule.
+    mended = earlier + (2 * _ZETA[0] - _ZETA[1]) * np.eye(nodes, k=-1)
+    mended += (_ZETA[1] - _ZETA[0]) / math.sqrt(2) * np.eye(nodes, k=-2)
+    t = bounds.times(HORIZON * places**_POWER)
     height = bounds.gap(t) / 2
     speed = -(height - bounds.final / 2) / bounds.decay
-    widths = 4 * _POWER * HORIZON * _PLACES ** (_POWER - 1) * height**2 / NODES
-    rate = 1 / jnp.where(_EARLIER, t[:, None] - t, 1)
+    widths = 4 * _POWER * HORIZON * places ** (_POWER - 1) * height**2 / nodes
+    rate = 1 / jnp.where(earlier, t[:, None] - t, 1)
 
     def kernel(rise: Array, rule: np.ndarray) -> Array:
         flux = jnp.exp(-(rise**2) * rate / 2) * jnp.sqrt(rate / math.tau) * (speed[:, None] - rise * rate)
         return flux * rule * widths
 
-    own, other = kernel(height[:, None] - height, _MENDED), kernel(height[:, None] + height, _EARLIER)
+    own, other = kernel(height[:, None] - height, mended), kernel(height[:, None] + height, earlier)
     tangent = jnp.exp(bounds.log_tangent(t, np.array([[0], [1]])))
     # The sum and the difference of the two densities each obey an equation of their own.
     kernels = jnp.stack([own + other, own - other])
     sources = jnp.stack([tangent[1] + tangent[0], tangent[1] - tangent[0]])
-    total, difference = (
-        load_jax().scipy.linalg.solve_triangular(
-            -kernels, sources[..., None], lower=True, unit_diagonal=True
-        )[..., 0]
-        - sources
-    )
+    triangular = load_jax().scipy.linalg.solve_triangular
+    densities = triangular(-kernels, sources[..., None], lower=True, unit_diagonal=True)[..., 0]
+    total, difference = densities - sources
     change = jnp.stack([total - difference, total + difference]) / 2
     ratio = 1 + change / (tangent + 1e-10 * sources[0] + 1e-100)
-    return jnp.einsum("bk,kcn->bnc", jnp.log(jnp.maximum(ratio, 1e-12)), _cubics())
+    return jnp.einsum("bk,kcn->bnc", jnp.log(jnp.maximum(ratio, 1e-12)), _cubics(nodes))
 
 
 def log_driftless(t: Array, upper: Array, bounds: Bounds, solutions: Array, weights: Array) -> Array:
@@ -114,14 +110,14 @@ def log_driftless(t: Array, upper: Array, bounds: Bounds, solutions: Array, weig
     upper : scalar
         1 for the upper bound, 0 for the lower.
     bounds : Bounds
-    solutions : array, shape (knots, 2, NODES, 4)
+    solutions : array, shape (knots, 2, nodes, 4)
         From `solve`, for these bounds or for others around them.
     weights : array, shape (knots,)
         The mixture of `solutions` that stands for these bounds.
     """
-    reading = bounds.clock(t)
-    place = NODES * jnp.minimum(reading / HORIZON, 1) ** (1 / _POWER)
-    cell = jnp.minimum(place.astype(int), NODES - 1)
+    reading, nodes = bounds.clock(t), solutions.shape[2]
+    place = nodes * jnp.minimum(reading / HORIZON, 1) ** (1 / _POWER)
+    cell = jnp.minimum(place.astype(int), nodes - 1)
     cubic = jnp.tensordot(weights, solutions[:, jnp.asarray(upper, int), cell], 1)
     x = place - cell
     correction = cubic[..., 0] + x * (cubic[..., 1] + x * (cubic[..., 2] + x * cubic[..., 3]))
@@ -133,10 +129,10 @@ def log_driftless(t: Array, upper: Array, bounds: Bounds, solutions: Array, weig
 
 
 @functools.cache
-def _cubics() -> np.ndarray:
+def _cubics(nodes: int) -> np.ndarray:
     """Return the linear map from values at the nodes to a spline through them, flat and zero at time zero."""
     from scipy.interpolate import CubicSpline
 
-    values = np.eye(NODES + 1)[:, 1:]
-    spline = CubicSpline(np.arange(NODES + 1), values, bc_type=("clamped", "not-a-knot"))
+    values = np.eye(nodes + 1)[:, 1:]
+    spline = CubicSpline(np.arange(nodes + 1), values, bc_type=("clamped", "not-a-knot"))
     return spline.c[::-1].transpose(2, 0, 1)

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from crosslevel.abstractions.diffusion import DiffusionModel
 from crosslevel.abstractions.model import Derived, Free
 from crosslevel.abstractions.timed import LAPSES
-from crosslevel.tasks import STOP, Task
+from crosslevel.tasks import STOP, ChoiceTask, Task
+from crosslevel.tasks.random_dots import RandomDots
 from crosslevel.tasks.timed import TimedTask
 
 
@@ -42,6 +43,10 @@ class Ddm(DiffusionModel):
     def can_do(self, task: Task) -> bool:
         two = len(task.display.channels) == 2
         return super().can_do(task) and two and STOP not in task.display.features
+
+    def held(self, task: Task) -> dict[str, float]:
+        """Also hold `start` midway where the upper bound is an answer that cannot be known in advance."""
+        return super().held(task) | ({"start": 0.5} if isinstance(task, RandomDots | ChoiceTask) else {})
 
     def regressors(self, task: Task) -> Mapping[str, str]:
         roles = [column.name for column in task.columns if column.name in _DRIVERS]

@@ -10,7 +10,7 @@ import numpy as np
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel, choice_trial
 from crosslevel.abstractions.diffusion import DiffusionModel
-from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Values
+from crosslevel.abstractions.model import Array, Derived, Free, Latents, Model, State, Values
 from crosslevel.abstractions.models import ddm
 from crosslevel.abstractions.models.q_gain_loss import QGainLoss
 from crosslevel.abstractions.models.q_learning import QLearning
@@ -47,9 +47,9 @@ class RlDdm(DiffusionModel):
     summary = "Q-learning with rates for gains and losses; the difference in value drives a diffusion"
     source = "Pedersen, Frank & Biele 2017"
     learner: ChoiceModel = QGainLoss()
-    parameters = (*QGainLoss.parameters[:2], *_DECISION)
+    parameters: tuple[Free, ...] = (*QGainLoss.parameters[:2], *_DECISION)
     constants = QLearning.constants
-    derived = (*QGainLoss.derived, *ddm.Ddm.derived)
+    derived: tuple[Derived, ...] = (*QGainLoss.derived, *ddm.Ddm.derived)
     task_type = ChoiceTask
     independent = False
     lanes, starts = 16, 6

@@ -1,13 +1,14 @@
-"""Public files of the probabilistic selection task, as their authors saved them. See ``docs/fitting.md``."""
+"""Public files, as their authors saved them. See ``docs/fitting.md`` and ``docs/diffusion.md``."""
 
 import os
 from pathlib import Path
 
 import pytest
+from scipy import stats
 
 from crosslevel.abstractions import fit
 from crosslevel.core.errors import InputError
-from crosslevel.tasks import read_trials, score
+from crosslevel.tasks import get_task, read_trials, score
 
 TASK, MODELS = "probabilistic-selection", ["q-learning", "q-gain-loss"]
 MCCOY = {
@@ -16,11 +17,11 @@ MCCOY = {
 }
 
 
-def real(name):
+def real(name, kind="pst"):
     folder = os.environ.get("CROSSLEVEL_DATA")
-    if not (folder and (Path(folder) / "pst" / name).is_file()):
-        pytest.skip(f"set CROSSLEVEL_DATA to a folder that holds pst/{name}")
-    return Path(folder) / "pst" / name
+    if not (folder and (Path(folder) / kind / name).is_file()):
+        pytest.skip(f"set CROSSLEVEL_DATA to a folder that holds {kind}/{name}")
+    return Path(folder) / kind / name
 
 
 def test_hddms_example_is_read_and_fitted():
@@ -50,3 +51,20 @@ def test_mccoys_patients_score_as_the_file_says():
 def test_mccoys_misleading_header_is_not_taken_at_its_word():
     with pytest.raises(InputError, match="for the pair shown, use the role pair"):
         read_trials(real("mccoy2019_pd.csv"), TASK)
+
+
+def test_roitman_and_shadlens_monkey_has_the_exact_optimum():
+    keep, task = {"monkey": 1, "rt>": 0.1, "rt<": 1.65}, get_task("random-dots", deadline=2)
+    file = real("roitman2002.csv", "perceptual")
+    result = fit(file, task, "ddm", "ml", keep=keep, progress=False)
+    found = [*result.parameters["estimate"][:3], *result.fits[["log_likelihood", "n_trials"]].iloc[0]]
+    assert found == pytest.approx([10.31, 2 * 0.746, 0.308, -205.5, 2611], rel=0.01)
+
+
+def test_stimulation_lowers_the_theta_slope_in_cavanagh_2011():
+    options = {"columns": {"condition": "dbs"}, "formulas": "boundary ~ 0 + conflict / z(theta)"}
+    file = real("cavanagh2011_theta.csv", "conflict")
+    result = fit(file, "reward-conflict", "ddm", progress=False, **options)
+    slopes = result.parameters[result.parameters["term"] == "conflict=high:z(theta)"]
+    off, on = slopes.pivot(index="subject", columns="condition", values="estimate")[["0", "1"]].to_numpy().T
+    assert len(off) == 14 and off.mean() > 0 and stats.ttest_rel(off, on).confidence_interval().low > 0
