@@ -53,7 +53,7 @@ class Accounts:
         example = pd.concat([example.assign(**{LEVEL: level}) for level in (1, 2)], ignore_index=True)
         self.task_label, self._fits = label, list[_Fit]()
         bases: list[ModelEntry] = []
-        brackets = []
+        brackets: list[_Fit] = []
         for entry in entries:
             shared = {key: getattr(entry, key) for key in Fitting.model_fields if key != "tasks"}
             base = ModelEntry(**shared, pooled=True, rival=True)

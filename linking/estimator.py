@@ -196,7 +196,8 @@ class Estimator:
             conditions = trials["condition"].unique()
             middle = conditions[len(conditions) // 2]
             task, trials = self._variants.get(middle, task), select(trials, condition=middle)
-        options = self._options(study.seed, jobs) | {"trials": self._replayed(trials)}
+        options = self._options(study.seed, jobs)
+        options["trials"] = self._replayed(trials)
         if self.entry.pooled:
             found = abstractions.recover(task, self.model, size, truth=truth, **options).recovery
             group = found["condition"].factorize()[0]

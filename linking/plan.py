@@ -119,7 +119,7 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
         ]
     with place("overlay"):
         populations = [measure.population for measure in circuit.measures.values()]
-        overlay = study.overlay and Overlay(study.overlay, estimators, populations, bool(sweeps))
+        overlay = Overlay(study.overlay, estimators, populations, bool(sweeps)) if study.overlay else None
     uses = {id(estimator.entry): estimator.label for estimator in estimators}
     groups.distinct("model", uses.values(), "Give each use a `label`.")
     conditions, expected = list(dict.fromkeys(cell.condition for cell in cells)), []

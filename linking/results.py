@@ -180,7 +180,8 @@ class SimulationResult(Result):
             series |= dict(
                 list(select(self.predictions, task=task, parameter=score).groupby("model", sort=False))
             )
-        return self._plot(series, factor, self._of_task(score, task), False, ax)
+        name = known.caption(score) if (known := self.task(task)) else score
+        return self._plot(series, factor, self._of_task(name, task), False, ax)
 
     def plot_curves(
         self,
@@ -218,10 +219,10 @@ class SimulationResult(Result):
 
     def _short(self, factor: str | None) -> tuple[dict[str, str], str]:
         """Return each condition's level as text and the factor's label or, in a comparison, their names."""
-        places, factors = self.places(factor), self.settings.get("factors")
+        places, factors = self.places(factor), self.settings.get("factors", {})
         if isinstance(places, list):
             return {name: name for name in places}, ""
-        label = factors[pick("factor", factor, factors)]["label"]  # type: ignore[index]
+        label = factors[pick("factor", factor, factors)]["label"]
         return {name: f"{level:g}" for name, level in places.items()}, label
 
     def _of_task(self, text: str, task: str) -> str:
@@ -297,7 +298,7 @@ class LinkResult(SimulationResult):
     def plot_overlay(self, factor: str | None = None) -> Figure:
         """Draw each condition's fitted bound over its neural trace, with a panel for each."""
         rows = self._of_factor("overlay", factor)
-        return mechanism_plots.plot_overlay(rows, f"{self.rate_label(rows['population'].iloc[0])} (Hz)")
+        return mechanism_plots.plot_overlay(rows, f"Mean {self.rate_label(rows['population'].iloc[0])} (Hz)")
 
     def plot_matches(self, factor: str | None = None, ax: Axes | None = None) -> Figure:
         """Draw the distance of every condition's bound from every condition's neural trace."""

@@ -128,6 +128,11 @@ class Task:
         """Return the scores that are not means, from one subject's trials; NaN where one is undefined."""
         return {}
 
+    def caption(self, score: str) -> str:
+        """Return a score's name for an axis, with ``(s)`` if it is a time or a difference of times."""
+        words = self.contrasts.get(score, (score,))[0].split("_")
+        return score + " (s)" * bool({"rt", "ssrt", "delay"}.intersection(words))
+
     def traces(self, trials: pd.DataFrame) -> Mapping[str, tuple[pd.Series, pd.Series]]:
         """Return, for each learning curve, every trial's bin and value; NaN where none applies."""
         return {}

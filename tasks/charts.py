@@ -110,12 +110,8 @@ def _quantile_points(task: TimedTask, trials: pd.DataFrame, observed: pd.DataFra
 
 def _quantile_probability(task: TimedTask, trials: pd.DataFrame, simulated: Any, ax: Any) -> Any:
     names = list(trials["condition"].unique())
-    grid = [axes(ax, _SIZE)] * len(names)
-    if ax is None and len(names) > 1:
-        from matplotlib import pyplot
-
-        pyplot.close(grid[0].figure)
-        grid = panels(len(names), size=(3.0, 2.7), sharey=True)[1]
+    apart = ax is None and len(names) > 1
+    grid = panels(len(names), size=(3.0, 2.7), sharey=True)[1] if apart else [axes(ax, _SIZE)] * len(names)
     palette = dict(zip(QUANTILES, colours(len(QUANTILES), ordered=True), strict=True))
     for table, style in [(trials, "o-"), *[(simulated, "x--")] * (simulated is not None)]:
         for (name, quantile), rows in _quantile_points(task, table, trials).groupby(["condition", "x"]):
@@ -125,7 +121,7 @@ def _quantile_probability(task: TimedTask, trials: pd.DataFrame, simulated: Any,
     for name, panel in zip(names, grid, strict=True):
         panel.axvline(0.5, color=GREY, lw=0.6, zorder=0)
         panel.set(xlabel="Share of responses", ylabel=SECONDS, xlim=(-0.03, 1.03))
-        panel.set_title(literal(name) * (grid[0] is not grid[-1]), fontsize=9.5)
+        panel.set_title(literal(name) * apart, fontsize=9.5)
     handles, labels = grid[0].get_legend_handles_labels()
     place: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": "small"}
     grid[:3][-1].legend(handles[4::-1], labels[4::-1], title="Quantile", title_fontsize="small", **place)

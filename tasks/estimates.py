@@ -43,7 +43,7 @@ def fit_weibull(coherence: np.ndarray, correct: np.ndarray) -> tuple[float, floa
         power = (levels / np.exp(logs[0])) ** np.exp(logs[1])
         return (counts - right) @ power - right @ np.log1p(-0.5 * np.exp(-power))
 
-    start = min(([np.log(level), 0.0] for level in np.geomspace(levels[0], levels[-1], 12)), key=cost)
+    start = min((np.log([level, 1]) for level in np.geomspace(levels[0], levels[-1], 12)), key=cost)
     found = minimize(cost, start, bounds=np.log([(levels[0] / 2, levels[-1] * 2), _SLOPES]))
     threshold, slope = np.exp(found.x)
     return (threshold, slope) if levels[0] <= threshold <= levels[-1] else (math.nan, math.nan)

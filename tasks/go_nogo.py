@@ -42,6 +42,7 @@ class GoNoGo(SidedTask):
         length(100),
         Parameter("p_nogo", 0.2, 0, 1, "", "share of no-go trials", "Samea 2023"),
         coherence(0.5),
+        Parameter("salience", 0.6, 0, 1, "", "strength of the cue to withhold, on no-go trials"),
         INTERVAL,
         deadline(1.5),
     )
@@ -63,7 +64,10 @@ class GoNoGo(SidedTask):
         kinds = np.arange(values["trials"]) < round(values["p_nogo"] * values["trials"])
         for nogo, side in zip(*schedule(kinds, rngs), strict=True):
             row = {"trial_type": np.where(nogo, "nogo", "go")}
-            features = {EVIDENCE: evidence(side, values["coherence"] * ~nogo), STOP: 1.0 * nogo[:, None]}
+            features = {
+                EVIDENCE: evidence(side, values["coherence"] * ~nogo),
+                STOP: values["salience"] * nogo[:, None],
+            }
             response = self.ask(agent, features, row | {"upper": side})
             outcome = self.outcome(response, side)
             outcome["correct"][nogo] = np.nan

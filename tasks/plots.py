@@ -66,7 +66,9 @@ def plot_intervals(table: pd.DataFrame, by: str, ax: Any = None) -> Any:
         x = rows[by].map(places) + shift
         ax.vlines(x, rows["low"], rows["high"], color=colour)
         ax.plot(x, rows["estimate"], "o", color=colour, label=literal(condition))
-    ax.set_xticks(list(places.values()), map(literal, places))
+    ticks = [literal(name).replace(" (", "\n(") for name in places]
+    ax.set_xticks(list(places.values()), ticks, fontsize=9 if sum(map(len, ticks)) < 65 else 7.5)
+    ax.set_ylabel("Mean over subjects")
     ax.set_xlim(-0.6, len(places) - 0.4)
     if len(groups) > 1:
         ax.legend(frameon=False, fontsize="small")

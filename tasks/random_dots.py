@@ -94,6 +94,6 @@ class RandomDots(SidedTask):
         if (signed < 0).any():
             meaning = "" if "direction" in trials else ", taking negative as left"
             notes.append(f"Took the sign off coherence{meaning}.")
-            sides = np.select([signed < 0, signed > 0], np.array(self.options, object), np.array(None))
+            sides = (signed / signed.abs()).map({-1: "left", 1: "right"})
             trials = trials.assign(coherence=signed.abs(), direction=trials.get("direction", sides))
         return super().complete(trials, notes)

@@ -224,11 +224,11 @@ class _Layout:
     def _parsed(self, cells: pd.DataFrame, headers: Mapping[str, str], notes: list[str]) -> dict[str, Any]:
         """Return each role's values. A time that is recoded as missing marks a trial without a response."""
         missed = np.zeros(len(cells), bool)
-        for role in (role for role in _TIMES if role in headers and self._blank(role)):
-            missed |= each(cells[headers[role]], canonical).isin(self._blank(role)).to_numpy()
+        for name in (name for name in _TIMES if name in headers and self._blank(name)):
+            missed |= each(cells[headers[name]], canonical).isin(self._blank(name)).to_numpy()
         if missed.any():
             notes.append("Took the trials whose response time is recoded as missing to have no response.")
-        parsed = {}
+        parsed: dict[str, pd.Series] = {}
         for name, header in headers.items():
             role, column = self.roles[name], cells[header]
             blanked = missed.any() and name in ("choice", "correct", "reward", "sign")

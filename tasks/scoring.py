@@ -76,7 +76,8 @@ class ScoreResult(Tables):
         from crosslevel.tasks.plots import plot_intervals
 
         headline = self.summary[self.summary["score"].isin(self.task.headline)]
-        return plot_intervals(headline if len(headline) else self.summary, "score", ax)
+        shown = headline if len(headline) else self.summary
+        return plot_intervals(shown.assign(score=shown["score"].map(self.task.caption)), "score", ax)
 
 
 def score(

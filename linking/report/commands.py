@@ -77,6 +77,8 @@ def _fit(result: Any) -> Page:
         | {"Estimate": interval(row.estimate, row.low, row.high), "Range": row.range}
         for row in _few(result.summary).itertuples()
     ]
+    means = _means(result)
+    slopes = bool(result.settings["formulas"] and means)  # which are read from their means
     names = list(comparison["model"]) * _legible(result.summary)
     figures = [
         Figures(
@@ -96,8 +98,8 @@ def _fit(result: Any) -> Page:
                 *(block for name in names[:2] for block in _checks(result, name)),
             ],
             "Parameters": [
-                Table("Estimates: the median over subjects, or the shared value", estimates, key=True),
-                Table("Means over subjects", _means(result), folded=True),
+                Table("Estimates: the median over subjects, or the shared value", estimates, key=not slopes),
+                Table("Means over subjects", means, key=slopes, folded=not slopes),
                 *figures,
             ],
             "Differences": _differences(result, names),
@@ -186,7 +188,7 @@ def _means(result: Any) -> list[dict[str, str]]:
 
 
 def _differences(result: Any, models: list[str]) -> list[Block]:
-    table = getattr(result, "differences", pd.DataFrame())
+    table = result.differences
     if table.empty:
         return []
     rows = [

@@ -32,7 +32,8 @@ def findings(result: LinkResult) -> list[Finding]:
     found = [_winner(where, rows) for *_, where, rows in _parts(result, "accounts")]
     for task, factor, where, rows in _parts(result, "overlay"):
         first = rows.iloc[0]
-        text = f"The bound of {first['model']} and the {result.rate_label(first['population'])}{where}"
+        rate = result.rate_label(first["population"])
+        text = f"The bound of the model “{first['model']}” and the {rate}{where}"
         matches = select(result.matches, task=task, manipulation=factor)
         if matches.empty:
             found.append(Finding(f"{text} share too few times to be compared.", "overlay", "open"))
@@ -116,9 +117,9 @@ def overlay(result: LinkResult) -> list[Block]:
         first, entry = rows.iloc[0], result.settings["study"]["overlay"]
         rate = result.rate_label(first["population"])
         text = (
-            f"Each group’s bound{where} is that of {first['model']} at the group’s mean parameters, which "
-            f"were fitted to choices and response times alone. The neural trace is the mean {rate} over the "
-            f"trials still undecided, until fewer than {UNDECIDED:.0%} are."
+            f"Each group’s bound{where} is that of “{first['model']}” at the group’s mean parameters, "
+            f"which were fitted to choices and response times alone. The neural trace is the mean {rate} "
+            f"over the trials still undecided, until fewer than {UNDECIDED:.0%} are."
         )
         text += f" Bounds are moved {entry['lag']:g} s earlier, for the time to respond." * bool(entry["lag"])
         if pd.notna(first["gain"]):

@@ -107,7 +107,10 @@ def headline(result: SimulationResult, task: str) -> list[str]:
 def explained(result: SimulationResult, task: str, model: str, quantity: str) -> str:
     """Return the name of a score or parameter, with its meaning if that is known."""
     if model:
-        meaning = result.settings["models"][model]["meanings"].get(quantity.partition("[")[0])
+        name, _, term = quantity.removesuffix("]").partition("[")
+        meaning = result.settings["models"][model]["meanings"].get(name)
+        if meaning and (" vs " in term or not all("=" in part for part in filter(None, term.split(":")))):
+            meaning = f"{meaning}: its slope on {term}"
     else:
         meaning = " − ".join(result.settings["tasks"][task]["contrasts"].get(quantity, ()))
     return f"{quantity} ({meaning})" if meaning else quantity

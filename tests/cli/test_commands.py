@@ -66,6 +66,18 @@ def test_a_model_is_simulated_scored_and_fitted_back(run):
         assert "<img" in Path(folder, "report.html").read_text(encoding="utf-8")
 
 
+def test_a_formula_is_simulated_and_fitted_back_in_two_groups(run):
+    formula = "--task two-choice --model ddm --formula 'boundary ~ z(theta)'"
+    run(f"simulate {formula} --set boundary[z(theta)]=0.2 --set trials=180 --subjects 8")
+    trials = pd.read_csv("results/simulate/trials.csv")
+    trials.assign(group=trials.subject % 2, rt=trials.rt * 1000).to_csv("ms.csv", index=False)
+    fit = f"fit ms.csv {formula} --column condition=group --starts 1 --jobs 1"
+    assert "--column rt_ms=HEADER" in run(fit, fails=True)
+    assert "Each condition less the first" in run(f"{fit} --column rt_ms=rt --keep 'rt>=0' --keep subject!=8")
+    slopes = crosslevel.reopen("results/fit").parameters.query("term == 'z(theta)'").estimate
+    assert len(slopes) == 7 and slopes.mean() == pytest.approx(0.2, abs=0.04)  # 3.5 SE
+
+
 def test_recover_takes_splits_and_fixed_terms_and_never_reuses_its_default_folder(run):
     Path("results/recover").mkdir(parents=True)
     task = "--task bandit --set trials=30 --set baseline=30"
@@ -91,6 +103,7 @@ def test_circuits_give_the_same_tables_for_any_jobs_and_their_recording_reopens(
 def test_a_silent_circuit_is_reported_first(run):
     silent = "--circuit basal-ganglia --set lesion.premotor=1 --set trials=3 --subjects 1 --jobs 1"
     assert "1 of 1 network fell silent" in run(f"simulate --task bandit {silent}")
+    assert crosslevel.reopen("results/simulate").design.condition.tolist() == ["lesion.premotor=1"]
     assert "--keep unhealthy=0" in run(
         "fit results/simulate/trials.csv --task bandit --model opal", fails=True
     )
@@ -115,6 +128,9 @@ def test_a_tiny_demo_runs_and_claims_nothing(run):
         ("simulate --task bandit --model opal --set rho=0 --set rho=1", "Give it once"),
         ("score nothing.csv --task bandit", "nothing.csv"),
         ("score nothing.csv --task bandit --recode 2=0", "--recode takes ROLE:FROM=TO"),
+        ("score nothing.csv --task bandit --keep rt", "a range in quotes"),
+        ("simulate --task bandit --circuit basal-ganglia --formula x~1", "--formula goes with a model"),
+        ("recover --task two-choice --model ddm --method ep-abc --abc tolerence=1", "mean 'tolerance'"),
         ("recover --task bandit --model opal --method mcmc", "Choose from: map, ml"),
     ],
 )

@@ -62,7 +62,7 @@ def test_the_upper_channel_is_what_the_display_asks_for(name, play):
         np.testing.assert_allclose(np.abs(lead), trials["coherence"])
         assert set(trials.groupby(["coherence", "direction"]).size()) == {50}
     if name == "go-nogo":
-        stop = np.array([epoch.features[STOP].item() for epoch in asked])
+        stop = np.array([epoch.features[STOP].item() / 0.6 for epoch in asked])
         assert stop.sum() == 20 and ((stop == 1) == (lead == 0)).all()
         assert ((stop == 1) == (trials["trial_type"] == "nogo")).all()
     if name == "antisaccade":

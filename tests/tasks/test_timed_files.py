@@ -144,3 +144,21 @@ def test_a_range_needs_numbers_on_both_sides():
     for keep, message in (({"block>": 1}, "row 1 .*holds 'practice'"), ({"rt<": "soon"}, "needs a number")):
         with pytest.raises(InputError, match=message):
             read_trials(trials, "two-choice", keep=keep)
+
+
+def test_a_covariate_is_numbers_or_is_said_not_to_be(tmp_path):
+    file, theta = tmp_path / "trials.csv", np.linspace(-2, 1, 24)
+    text = pd.concat([table("two-choice")] * 3).assign(theta=theta).to_csv(index=False)
+    file.write_text(text.replace("-", "−"), encoding="utf-8")
+    np.testing.assert_array_equal(read_trials(file, "two-choice").trials["theta"], theta)
+    file.write_text(text.replace("-2.0", "(2.0)"))
+    notes = read_trials(file, "two-choice").notes
+    assert "Took theta as labels, not numbers, because it holds '(2.0)'." in notes
+
+
+def test_a_signed_coherence_gives_the_direction_and_a_correct_stop_is_no_response():
+    dots = pd.DataFrame({"coh": [-0.2, 0.2, 0], "choice": ["L", "L", "R"], "rt": 0.5})
+    read = read_trials(dots, "random-dots").trials
+    assert read["coherence"].tolist() == [0.2, 0.2, 0] and read["correct"].tolist()[:2] == [1, 0]
+    stops = pd.DataFrame({"trial_type": "stop", "ssd": 0.2, "correct": [1, 0], "rt": [np.nan, 0.4]})
+    assert read_trials(stops, "stop-signal").trials["choice"].isna().tolist() == [True, False]
