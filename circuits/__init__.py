@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from crosslevel.circuits.anatomy import Population, Projection
-from crosslevel.circuits.circuit import CIRCUITS, Circuit, Condition, get_circuit
+from crosslevel.circuits.circuit import CIRCUITS, Circuit, Condition, Measure, get_circuit
 from crosslevel.core.names import lazily
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ __all__ = [
     "Circuit",
     "Condition",
     "Experiment",
+    "Measure",
     "Population",
     "Projection",
     "Recording",

@@ -6,7 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from crosslevel.tasks.protocol import NONE, Display
+from crosslevel.tasks.protocol import EVIDENCE, NONE, REVERSE, STOP, Display
+
+SIGNALS = (EVIDENCE, STOP, REVERSE)
+"""Features whose meaning is instructed. They have inputs of their own, and are no `stimuli` to learn about."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Population:
         The range of the resting rate, in Hz.
     ceiling : float
         The rate, in Hz, above which the population has run away.
+    needs : str, optional
+        A stimulus feature. The population is built only for tasks that can show it.
     position : (float, float), optional
         Its place in the circuit diagram.
     """
@@ -46,10 +51,13 @@ class Population:
     start: Mapping[str, float] = field(default_factory=dict)
     rest: tuple[float, float] | None = None
     ceiling: float = np.inf
+    needs: str | None = None
     position: tuple[float, float] | None = None
 
     def channels(self, display: Display) -> np.ndarray:
         """Return the channel of each pool, or `NONE` where it serves them all."""
+        if self.needs and self.needs not in display.features:
+            return np.array([], int)
         if self.pools == "stimulus":
             return np.array([channel for channel, _ in stimuli(display)], int)
         return np.arange(count_channels(display)) if self.pools == "channel" else np.array([NONE])
@@ -108,4 +116,5 @@ def count_channels(display: Display) -> int:
 def stimuli(display: Display) -> list[tuple[int, int | str]]:
     """Return each stimulus as its channel and option, or as `NONE` and a feature's name."""
     options = [(channel, option) for channel, shown in enumerate(display.channels) for option in shown]
-    return [*options, *((NONE, name) for name, width in display.features.items() for _ in range(width))]
+    others = [name for name, width in display.features.items() if name not in SIGNALS for _ in range(width)]
+    return [*options, *((NONE, name) for name in others)]

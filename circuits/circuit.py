@@ -38,6 +38,24 @@ class Condition:
     settings: Values = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Measure:
+    """A neural measure of each trial, from a population whose equations define a ``field`` in volts.
+
+    Attributes
+    ----------
+    population : str
+    window : (float, float)
+        Seconds from the start of the trial's first response epoch. It runs on past a response.
+    band : (float, float), optional
+        Frequencies in Hz, for the log power of the field potential. Without it, the measure is the mean rate.
+    """
+
+    population: str
+    window: tuple[float, float]
+    band: tuple[float, float] | None = None
+
+
 class Circuit:
     """A spiking circuit. A subclass declares the attributes below and writes `variables` and `inputs`.
 
@@ -55,6 +73,10 @@ class Circuit:
         The population whose rate a task gets as its dopamine measure.
     traces : tuple of str
         Variables to record, as ``population.variable``.
+    measures : mapping of str to Measure
+        Columns to add to the trial table of a task with responses.
+    paced : mapping of str to str
+        Populations that a stimulator can drive, each with the parameter whose Hz are added to its ceiling.
     initial : tuple of str
         The parameters that only `start` uses.
     settling : float
@@ -70,6 +92,8 @@ class Circuit:
     readout: str = "motor"
     dopamine: str | None = None
     traces: tuple[str, ...] = ()
+    measures: Mapping[str, Measure] = {}
+    paced: Mapping[str, str] = {}
     initial: tuple[str, ...] = ()
     settling: float = 1.0
 
@@ -119,6 +143,7 @@ class Circuit:
     def check(self) -> None:
         """Refuse a circuit whose parts name populations that it does not have."""
         named = [self.readout, self.dopamine, *(trace.partition(".")[0] for trace in self.traces)]
+        named += [measure.population for measure in self.measures.values()]
         for p in self.projections.values():
             named += [p.source, p.target, *(link.partition(".")[0] for link in p.links.values())]
         for name in named:

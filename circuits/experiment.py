@@ -44,12 +44,16 @@ class SubjectRun:
         ``population, epoch, rate`` in Hz, with the epoch ``rest`` from before the task.
     problems : list of str
         Signs that it fell silent or ran away.
+    activity : DataFrame
+        ``population, time, rate, trials``: each measured population's mean rate in Hz, at seconds from the
+        stimulus, over the trials that are still undecided.
     recording : Recording, optional
     """
 
     trials: pd.DataFrame
     rates: pd.DataFrame
     problems: list[str]
+    activity: pd.DataFrame
     recording: Recording | None = None
 
 
@@ -100,16 +104,19 @@ class Experiment:
 
     def run_on(self, rig: Rig, seed: int = 0, keys: Sequence[object] = (), record: int = 0) -> SubjectRun:
         """Like `run`, on a rig that the caller has built."""
+        from crosslevel.circuits.electrodes import read_out
         from crosslevel.circuits.recorder import Recorder
         from crosslevel.circuits.subject import Subject
 
         rig.reset(self.values, stream(seed, *keys, "circuit"))
         with Subject(rig, self.manipulations) as subject:
             recorder = Recorder(subject, self.task, record) if record else None
-            trials = self.task.run(recorder or subject, [stream(seed, *keys, "task")])
+            trials = self.task.run(recorder or subject, [stream(seed, *keys, "task")], subject.end_trial)
             problems = health.problems(subject)
         recording = recorder.recording() if recorder else None
-        return SubjectRun(trials.drop(columns="subject"), health.rates(subject), problems, recording)
+        columns, activity = read_out(rig.electrodes, self.circuit.measures, subject.decisions)
+        trials = trials.drop(columns="subject").assign(**columns)
+        return SubjectRun(trials, health.rates(subject), problems, activity, recording)
 
 
 def check_variables(circuit: Circuit, task: Task, values: Mapping[str, Any]) -> None:

@@ -31,13 +31,15 @@ def problems(subject: Subject) -> list[str]:
         population = rig.circuit.populations[name]
         by_epoch = {epoch: spikes[cells] / subject.seconds[epoch] for epoch, spikes in subject.spikes.items()}
         firing = {epoch: rate[rate > 0].mean() for epoch, rate in by_epoch.items() if rate.any()}
+        pace = rig.circuit.paced.get(name)
+        ceiling = population.ceiling + max(
+            (m.value for m in subject.manipulations if m.target == pace), default=0
+        )
         if not np.isfinite(subject.engine.read(rig.objects[name], "v")).all():
             found.append(f"Runaway: the voltage of {name} overflowed.")
-        elif firing and max(firing.values()) > population.ceiling:
+        elif firing and max(firing.values()) > ceiling:
             epoch = max(firing, key=firing.__getitem__)
-            found.append(
-                f"Runaway: {name} fired above its ceiling of {population.ceiling:g} Hz during {epoch}."
-            )
+            found.append(f"Runaway: {name} fired above its ceiling of {ceiling:g} Hz during {epoch}.")
         if name not in lesioned and population.rest and population.rest[0] > 0:
             silent = [phase for phase, spikes in subject.by_phase.items() if not spikes[cells].any()]
             found += [f"Silent: {name} never fired{_during(phase)}." for phase in silent]

@@ -7,6 +7,7 @@ import brian2 as b2
 import numpy as np
 
 from crosslevel.circuits.circuit import Circuit, Values
+from crosslevel.circuits.electrodes import Electrode
 from crosslevel.circuits.engine import brian
 from crosslevel.circuits.engine.simulator import Simulator
 from crosslevel.circuits.network import Built
@@ -27,6 +28,8 @@ class Rig(Built):
     ----------
     counters, rasters, traces : dict of str to brian2 monitor
         Spike counts, which are always on, and the spikes and variables of recorded trials.
+    electrodes : dict of str to Electrode
+        One in each population that the circuit measures, if the task has responses.
     engine : Simulator or Reference
     """
 
@@ -47,6 +50,9 @@ class Rig(Built):
                 )
                 for name, _, variable in (trace.partition(".") for trace in circuit.traces)
             }
+            measured = {measure.population for measure in circuit.measures.values() if display.channels}
+            self.electrodes = {n: Electrode(self.objects[n], slow) for n in spiking if n in measured}
+        self.network.add([electrode.parts for electrode in self.electrodes.values()])
         self.network.add(*self.counters.values(), *self.rasters.values(), *self.traces.values())
         self.engine = engine(self.network)
         self.network.store()

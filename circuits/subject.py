@@ -30,6 +30,9 @@ class Subject:
         For each phase, the time in seconds of every response that was asked for, or NaN.
     by_phase : dict of str to ndarray
         Every neuron's spikes in each phase.
+    decisions : list of (float, float)
+        For each finished trial, the time at which a response was first asked for, and the seconds until it
+        came or the asking ended. NaN if none was asked for.
     """
 
     n_subjects = 1
@@ -42,6 +45,8 @@ class Subject:
         self.seconds: Counter[str] = Counter()
         self.response_times: dict[str, list[float]] = {}
         self.by_phase: dict[str, np.ndarray] = {}
+        self.decisions: list[tuple[float, float]] = []
+        self._asked: list[tuple[float, float, bool]] = []
         self._counted = np.zeros(ends[-1], np.int32)
         self._schedules: dict[tuple[str | None, str | None], list[tuple[float, tuple[int, ...]]]] = {}
         self._states: dict[tuple[int, ...], Variables] = {}
@@ -58,7 +63,21 @@ class Subject:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self.rig.electrodes and self.decisions:  # the last trial's windows must close
+            self.engine.advance(
+                round(max(m.window[1] for m in self.rig.circuit.measures.values()) / self.engine.dt)
+            )
         self.engine.save()
+
+    def end_trial(self) -> None:
+        """Note the timing of the trial that has just ended."""
+        onset, seconds = self._asked[0][0] if self._asked else math.nan, 0.0
+        for _, length, answered in self._asked:
+            seconds += length
+            if answered:
+                break
+        self.decisions.append((onset, seconds))
+        self._asked = []
 
     def record(self, on: bool) -> None:
         """Switch the recording of spikes and variables."""
@@ -82,6 +101,7 @@ class Subject:
             if epoch.respond:
                 if self.engine.fired(readout):
                     channel, rt = int(self.engine.read(readout, "rate").argmax()), round(seconds, 9)
+                self._asked.append((self.engine.step * self.engine.dt - seconds, seconds, channel != NONE))
                 self.response_times.setdefault(epoch.phase, []).append(rt)
             if rig.circuit.dopamine:
                 cells = spikes[self.slices[rig.circuit.dopamine]]

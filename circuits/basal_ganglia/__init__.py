@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crosslevel.circuits.anatomy import Population, Projection, count_channels, stimuli
+from crosslevel.circuits.anatomy import SIGNALS, Population, Projection, count_channels, stimuli
 from crosslevel.circuits.basal_ganglia.anatomy import POPULATIONS, PROJECTIONS
 from crosslevel.circuits.basal_ganglia.parameters import CONDITIONS, PARAMETERS
-from crosslevel.circuits.circuit import Circuit, Condition, Values, Variables
+from crosslevel.circuits.circuit import Circuit, Condition, Measure, Values, Variables
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.protocol import NONE, Display, Epoch
 
-CUE_RATE, OUTCOME_RATE = 60.0, 200.0  # Hz
+CUE_RATE, OUTCOME_RATE, EVIDENCE_RATE = 60.0, 200.0, 40.0  # Hz
 
 
 class BasalGanglia(Circuit):
@@ -27,11 +27,20 @@ class BasalGanglia(Circuit):
     projections: Mapping[str, Projection] = PROJECTIONS
     dopamine = "dopamine"
     traces = ("receptors.level", "receptors.tonic")
+    measures: Mapping[str, Measure] = {
+        "stn_rate": Measure("stn", (0.05, 0.25)),
+        "cortical_conflict": Measure("conflict", (0.05, 0.25)),
+        "theta": Measure("conflict", (-0.1, 0.4), (4, 8)),
+        "stn_beta": Measure("stn", (-0.1, 0.4), (13, 30)),
+    }
+    paced: Mapping[str, str] = {"stn": "dbs_frequency"}
     initial = ("prior",)
     settling = 5.0
 
     def variables(self, display: Display, values: Values) -> Variables:
         variables: Variables = {("receptors", "release"): values["dopamine"]}
+        variables["stimulator", "frequency"] = values["dbs_frequency"]
+        variables |= {(name, "adaptation"): values[f"adaptation.{name}"] for name in ("conflict", "rule")}
         for name in (
             "d1_agonist",
             "d2_agonist",
@@ -64,10 +73,17 @@ class BasalGanglia(Circuit):
             option == now for now, all_ in zip(options, display.channels, strict=True) for option in all_
         ]
         for name, width in display.features.items():
-            shown += epoch.features[name][0].tolist() if name in epoch.features else [0] * width
+            if name not in SIGNALS:
+                shown += epoch.features[name][0].tolist() if name in epoch.features else [0] * width
+        evidence, stop, reverse = (
+            epoch.features[name][0] if name in epoch.features else 0.0 for name in SIGNALS
+        )
         reward = np.nan if epoch.reward is None else float(epoch.reward[0])
         return {
             ("cue", "rate"): np.array(shown) * CUE_RATE,
+            ("evidence", "rate"): (evidence + np.sum(evidence)) * EVIDENCE_RATE,
+            ("stop", "rate"): stop * CUE_RATE,
+            ("instruction", "rate"): reverse * CUE_RATE,
             ("feedback", "rate"): 0.0 if np.isnan(reward) else OUTCOME_RATE,
             ("reward", "rate"): OUTCOME_RATE * reward if reward > 0 else 0.0,
         }

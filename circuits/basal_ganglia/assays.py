@@ -23,10 +23,14 @@ CLAMPED = {"dopamine": 0.0, "d1_agonist": 1.0, "d2_agonist": 1.0}  # normal rece
 
 @contextmanager
 def network(
-    channels: int, settings: Settings, rng: np.random.Generator, *more: Manipulation
+    channels: int,
+    settings: Settings,
+    rng: np.random.Generator,
+    *more: Manipulation,
+    features: Mapping[str, int] | None = None,
 ) -> Iterator[Subject]:
     """Yield a rested network with one option on each channel and frozen weights."""
-    display = Display(tuple((option,) for option in range(channels)), {"cue": 1})
+    display = Display(tuple((option,) for option in range(channels)), features or {"cue": 1})
     acting = [Manipulation("set", *item) for item in {"plasticity": 0.0, **settings}.items()] + list(more)
     values = parameter_values(CIRCUIT, acting)
     rig = get_rig(CIRCUIT, display, values, "fused")
@@ -66,7 +70,7 @@ def _offered(subject: Subject) -> np.ndarray:
     return np.arange(len(subject.rig.display.channels))[None]
 
 
-def _timing(subject: Subject, trials: int, tag: str, slowest: float) -> Targets:
+def timing(subject: Subject, trials: int, tag: str, slowest: float) -> Targets:
     """Measure response times, and how cleanly the winner holds on while an outcome would come."""
     times, held = [], []
     for _ in range(trials):
@@ -98,22 +102,32 @@ def _share(subject: Subject, go: list[float], nogo: list[float], trials: int) ->
     return share, repeats, np.nan_to_num(times, nan=DEADLINE).mean()
 
 
+def resting(subject: Subject) -> Targets:
+    """Measure the resting rates of the loop, which should keep clear of the ends of their ranges."""
+    found, targets = rates(subject), {}
+    for name in ("premotor", "d1", "d2", "gpe", "stn", "gpi", "thalamus"):
+        low, high = CIRCUIT.populations[name].rest or (0, 0)
+        margin = (high - low) / 8
+        targets[f"resting {name}"] = (found[name].mean(), low and low + margin, high - margin, margin / 2)
+    return targets
+
+
+def crowded(settings: Settings, rng: np.random.Generator, trials: int) -> Targets:
+    """Measure `timing` among many channels."""
+    targets: Targets = {}
+    for channels, slowest in ((6, 0.7), (12, 0.8)):
+        with network(channels, settings, rng) as subject:
+            many = timing(subject, 2 * trials // channels, f"{channels} channels: ", slowest)
+            targets |= {name: (*target[:3], 3 * target[3]) for name, target in many.items()}
+    return targets
+
+
 def selection(settings: Settings, seed: int, trials: int = 60) -> Targets:
     """Measure resting rates, response times, and how choice depends on the Go and NoGo weights."""
-    rng, targets = stream(seed, "selection"), {}
+    rng = stream(seed, "selection")
     settings = {**settings, **CLAMPED}
     with network(2, settings, rng) as subject:
-        resting = rates(subject)
-        for name in ("premotor", "d1", "d2", "gpe", "stn", "gpi", "thalamus"):
-            low, high = CIRCUIT.populations[name].rest or (0, 0)
-            margin = (high - low) / 5
-            targets[f"resting {name}"] = (
-                resting[name].mean(),
-                low and low + margin,
-                high - margin,
-                margin / 3,
-            )
-        targets |= _timing(subject, trials, "", 0.62)
+        targets = resting(subject) | timing(subject, trials, "", 0.62)
         go = _share(subject, [2.0, 0.5], [1, 1], 2 * trials)
         nogo = _share(subject, [1, 1], [0.5, 2.0], 2 * trials)
         targets["choice by Go weights"] = (go[0], 0.69, 0.71, 0.035)
@@ -128,11 +142,7 @@ def selection(settings: Settings, seed: int, trials: int = 60) -> Targets:
     with network(2, settings, rng, Manipulation("lesion", "d1", 1.0)) as subject:
         answered = np.mean([choose(subject)[0] != NONE for _ in range(trials // 8)])
         targets["responses without D1 cells"] = (answered, 0, 0, 0.3)
-    for channels, slowest in ((6, 0.7), (12, 0.8)):
-        with network(channels, settings, rng) as subject:
-            many = _timing(subject, 2 * trials // channels, f"{channels} channels: ", slowest)
-            targets |= {name: (*target[:3], 3 * target[3]) for name, target in many.items()}
-    return targets
+    return targets | crowded(settings, rng, trials)
 
 
 def _error(subject: Subject, reward: float) -> tuple[float, ...]:

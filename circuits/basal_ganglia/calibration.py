@@ -1,7 +1,7 @@
 """Calibrate the basal-ganglia circuit by seeded CMA-ES, and write ``calibration.json``.
 
-The first stage tunes action selection and the second the critic and dopamine cells. The third sets how much
-learned weights count, which keeps choices graded.
+The stages tune, in turn, action selection, the critic and dopamine cells, the STN's brake, the integrator, and
+stopping and rules. The last sets how much learned weights count, which keeps choices graded.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from crosslevel.circuits.basal_ganglia.assays import (
     selection,
     sensitivity,
 )
+from crosslevel.circuits.basal_ganglia.decision_assays import braking, decision, inhibition
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,14 @@ STAGES = {
     "selection": Stage(
         selection,
         _named("bias", premotor=11.1, interneurons=10.4, d1=6.7, d2=7.9)
-        | _named("bias", gpe=23.4, stn=19.4, gpi=30.2, thalamus=26.3)
+        | _named("bias", gpe=24, gpi=30.2, thalamus=26.3)
         | _named("weight", cue_premotor=0.62, premotor_premotor=0.29, premotor_interneurons=2.8)
         | _named("weight", interneurons_premotor=0.53, cue_d1=0.5, cue_d2=0.57, premotor_d1=1.25)
-        | _named("weight", premotor_d2=0.68, premotor_stn=0.66, d1_gpi=5.2, d2_gpe=2.5, gpe_gpi=1.17)
-        | _named("weight", gpe_stn=0.2, stn_gpe=0.33, stn_gpi=0.69, gpi_thalamus=1.63)
+        | _named("weight", premotor_d2=0.68, d1_gpi=5.2, d2_gpe=2.5, gpe_gpi=1.17)
+        | _named("weight", gpe_stn=0.2, stn_gpe=0.33, gpi_thalamus=1.63)
         | _named("weight", premotor_thalamus=0.136, thalamus_premotor=0.37)
         | _named("plastic", cue_d1=0.027, cue_d2=0.09)
-        | _named("channels", premotor_stn=-0.7, cue_premotor=0.26, premotor_interneurons=-0.1),
+        | _named("channels", cue_premotor=0.26, premotor_interneurons=-0.1),
         45,
         0.25,
     ),
@@ -61,12 +62,47 @@ STAGES = {
         35,
         0.3,
     ),
+    "braking": Stage(
+        braking,
+        _named("bias", stn=18.6, gpe=24, conflict=8)
+        | _named("weight", premotor_stn=0.05, stn_gpi=1.05, conflict_stn=1.3)
+        | _named(
+            "weight", premotor_conflict=1.05, premotor_rivals=1.05, critic_conflict=1.9, critic_rivals=1.9
+        )
+        | _named("channels", premotor_stn=-0.5, conflict_stn=-0.7)
+        | _named("adaptation", conflict=0.17),
+        10,
+        0.4,
+    ),
+    "decision": Stage(
+        decision,
+        _named("bias", integrator=12.5, basket=12)
+        | _named("weight", evidence_integrator=0.56, integrator_integrator=0.63, integrator_basket=2)
+        | _named("weight", basket_integrator=0.68, premotor_basket=0.3, integrator_premotor=1.15)
+        | _named(
+            "weight", integrator_d1=1.4, integrator_d2=0.7, integrator_conflict=0.95, integrator_rivals=0.95
+        ),
+        12,
+        0.35,
+    ),
+    "inhibition": Stage(
+        inhibition,
+        _named("bias", ifg=10, rule=6)
+        | _named("weight", stop_ifg=0.85, ifg_ifg=0.36, ifg_stn=1.1, ifg_basket=2.2)
+        | _named("weight", instruction_rule=0.26, evidence_rule=0.215, rule_integrator=1.8),
+        10,
+        0.4,
+    ),
 }
 PULL = 0.15  # towards the start, so that values which no target pins down do not wander
 STRIDES = {"bias": 0.8, "channels": 0.05}  # the others move by factors
 # For each unit of weight. Go weights rise further than NoGo weights, as good options are chosen more.
 LOG_ODDS = {"cue_d1": 0.17, "cue_d2": 0.64}
-FIXED = {"weight.premotor_motor": 1.0, "weight.feedback_receptors": 1.0, "channels.gpe_stn": -1.0}
+FIXED = (
+    _named("weight", premotor_motor=1.0, feedback_receptors=1.0, stimulator_stn=1.0)
+    | _named("channels", gpe_stn=-1.0, premotor_rivals=-1.0, critic_rivals=-1.0)
+    | _named("adaptation", rule=0.0)
+)
 
 
 def cost(targets: Targets) -> float:
@@ -125,7 +161,7 @@ def main() -> None:
     for name in arguments.stage or stages:
         if name in STAGES:
             settings |= search(STAGES[name], settings, arguments.seed)
-            for measure, (value, low, high, _) in STAGES[name].measure(settings, 10**9, trials=400).items():
+            for measure, (value, low, high, _) in STAGES[name].measure(settings, 10**9, trials=200).items():
                 print(f"{measure:42} {value:8.3f}   wanted {low:g} to {high:g}")
         else:
             settings |= scale_shares(settings, arguments.seed)

@@ -35,6 +35,31 @@ SPINY = membrane(15) + "dcalcium/dt = -calcium/(100*ms) : 1"
 ONSET = membrane(10, "+ g_slow*(-90*mV - v)") + "dg_slow/dt = -g_slow/(400*ms) : 1"
 POISSON = "rate : Hz"
 
+# An electrode sees the size of the synaptic currents, whichever way they flow (Mazzoni et al. 2015).
+_FIELD = "field = (g_ampa{})*(0*mV - v) + g_gaba*(v + 75*mV) : volt\n"
+
+# Two inputs multiply in the dendrite, so neither does anything alone. Spikes open a slow potassium current.
+COINCIDENCE = (
+    membrane(20, "+ g_both*(0*mV - v) + g_slow*(-90*mV - v)")
+    + _FIELD.format(" + g_both")
+    + """
+    g_both = clip(g_first, 0, 1)*clip(g_second, 0, 1) : 1
+    dg_first/dt = -g_first/(30*ms) : 1
+    dg_second/dt = -g_second/(30*ms) : 1
+    dcalcium/dt = -calcium/(250*ms) : 1
+    dg_slow/dt = (calcium - g_slow)/(250*ms) : 1
+    adaptation : 1 (shared)
+    """
+)
+COINCIDENCE_RESET = "calcium += adaptation"
+
+# Each stimulating pulse fires the cell and tires its axon, which then passes on only a share `fidelity` of
+# its spikes (Rosenbaum et al. 2014). At 130 Hz the output is weak, steady and deaf to the cell's inputs.
+SUBTHALAMIC = membrane(10) + _FIELD.format("") + "dfidelity/dt = (1 - fidelity)/(0.5*second) : 1"
+STIMULATOR = "dphase/dt = frequency : 1\nfrequency : Hz (shared)"
+PULSE = "v_post += strength*30*mV\nfidelity_post *= exp(-0.12*strength)"
+TIRING = "g_ampa_post += strength*fidelity_pre"
+
 # Each spike of the dopamine cells raises a fast trace, the phasic level, which a slow one follows.
 RECEPTORS = """
 dfast/dt = -fast/(40*ms) : 1
@@ -65,6 +90,11 @@ MOTOR = "drate/dt = -rate/(20*ms) : Hz"
 
 AMPA = "g_ampa_post += strength"
 NMDA = "g_nmda_post += strength"
+FIRST, SECOND = "g_first_post += strength", "g_second_post += strength"
+# An option's value counts against its rival's, so the branches are both driven only if the two are alike.
+RELATIVE = f"{FIRST}\ng_second_post -= 0.6*strength", f"{SECOND}\ng_first_post -= 0.6*strength"
+# A tenth of the input from the integrator has dopamine's gain.
+MODULATED = "g_ampa_post += strength*(0.9 + 0.1*gain)"
 GABA = "g_gaba_post += strength"
 # Slow feedforward inhibition catches up with the excitation, so only a rise in the input gets through.
 TRANSIENT = "g_ampa_post += strength\ng_slow_post += 0.02*strength"

@@ -11,6 +11,7 @@ CALIBRATED = {
     "bias": (-20.0, 60.0, "mV", "steady input to {}"),
     "weight": (0.0, 100.0, "", "summed step that {} gives one cell from one pool"),
     "plastic": (0.0, 1.0, "", "share of the untrained input from {} that learns"),
+    "adaptation": (0.0, 1.0, "", "slow potassium conductance that each spike of {} adds"),
     "channels": (
         -2.0,
         2.0,
@@ -53,6 +54,7 @@ PARAMETERS = (
         "how far a tonic lack of D2 activation strengthens active NoGo synapses, and an excess weakens them",
     ),
     Parameter("prior", 0.35, 0, 1, "", "the reward that the critic first expects of an option"),
+    Parameter("dbs_frequency", 0.0, 0, 200, "Hz", "pulses of deep brain stimulation in the STN"),
     *STRUCTURE,
     *(_calibrated(*item) for item in json.loads(CALIBRATION.read_text(encoding="utf-8")).items()),
 )
@@ -65,6 +67,8 @@ CONDITIONS = {
         "The same on levodopa: each remaining spike releases 5.5 times as much",
         _PARKINSON | {"dopamine": 5.5},
     ),
+    "stn-dbs": Condition("Deep brain stimulation of the STN at 130 Hz", {"dbs_frequency": 130}),
+    "stn-lesion": Condition("All of the STN is lost", {"lesion.stn": 1.0}),
     "d1-agonist": Condition("A drug that activates D1 receptors", {"d1_agonist": 0.5}),
     "d2-agonist": Condition("A drug that activates D2 receptors", {"d2_agonist": 0.5}),
     "d1-antagonist": Condition("A drug that blocks 60% of D1 receptors", {"d1_antagonist": 0.6}),
