@@ -9,7 +9,7 @@ import numpy as np
 from crosslevel.tasks.protocol import EVIDENCE, NONE, REVERSE, STOP, Display
 
 SIGNALS = (EVIDENCE, STOP, REVERSE)
-"""Features whose meaning is instructed. They have inputs of their own, and are no `stimuli` to learn about."""
+"""Features whose meaning is instructed. They have their own inputs, and are not among the `stimuli`."""
 
 
 @dataclass(frozen=True)

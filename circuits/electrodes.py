@@ -11,6 +11,7 @@ from crosslevel.circuits.engine.brian import values
 
 BIN = 0.02  # seconds, of the stimulus-locked rate
 LONGEST = 2.0  # seconds after the stimulus for which that rate is kept
+BAND_POINTS = 64  # frequencies at which the spectrum within a band is summed
 ACTIVITY = ["population", "time", "rate", "trials"]
 
 
@@ -48,7 +49,9 @@ class Electrode:
         taper = np.hanning(len(times))
         tapered = (potential - potential.mean(axis=1, keepdims=True)) * taper
         low, high = measure.band
-        waves = np.exp(-2j * np.pi * times[:, None] * np.linspace(low, high, 2 * round(high - low) + 1))
+        waves = np.exp(
+            -2j * np.pi * times[:, None] * (low + (np.arange(BAND_POINTS) + 0.5) * (high - low) / BAND_POINTS)
+        )
         density = 2 * self._step * np.abs(tapered @ waves) ** 2 / (taper @ taper)
         return np.log10(density.mean(axis=1) * (high - low) + 1e-12).round(4)
 

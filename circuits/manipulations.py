@@ -153,7 +153,17 @@ def _scope(task: Task, key: str, scope: str) -> dict[str, Any]:
 
 
 def check_reach(circuit: Circuit, task: Task, key: str, manipulation: Manipulation, values: Values) -> None:
-    """Refuse a manipulation that is too small or too late to change anything."""
+    """Refuse a manipulation that is too small, too late or in the wrong place to change anything."""
+    touched = [manipulation.target] if manipulation.action in ("lesion", "stimulate") else []
+    if manipulation.action == "scale":
+        projection = circuit.projections[manipulation.target]
+        touched = [projection.source, projection.target]
+    for name in touched:
+        if (feature := circuit.populations[name].needs) and feature not in task.display.features:
+            raise InputError(
+                f"{key} would change nothing: {name} takes part only in tasks that show the feature "
+                f"{feature}, and {task.name} does not. Leave it out, or choose another task."
+            )
     (start, stop), step = manipulation.window, values["dt"] / 1000
     longest = task.longest(manipulation.epoch) if manipulation.epoch else math.inf
     if start >= longest:

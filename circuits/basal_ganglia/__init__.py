@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from crosslevel.circuits.anatomy import SIGNALS, Population, Projection, count_channels, stimuli
-from crosslevel.circuits.basal_ganglia.anatomy import POPULATIONS, PROJECTIONS
 from crosslevel.circuits.basal_ganglia.parameters import CONDITIONS, PARAMETERS
+from crosslevel.circuits.basal_ganglia.populations import POPULATIONS
+from crosslevel.circuits.basal_ganglia.projections import PROJECTIONS
 from crosslevel.circuits.circuit import Circuit, Condition, Measure, Values, Variables
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.protocol import NONE, Display, Epoch

@@ -1,7 +1,7 @@
 """Calibrate the basal-ganglia circuit by seeded CMA-ES, and write ``calibration.json``.
 
-The stages tune, in turn, action selection, the critic and dopamine cells, the STN's brake, the integrator, and
-stopping and rules. The last sets how much learned weights count, which keeps choices graded.
+The stages tune, in turn, action selection, the critic and dopamine cells, the STN's brake, the integrator,
+and stopping and rules. The last sets how much learned weights count, which keeps choices graded.
 """
 
 import argparse

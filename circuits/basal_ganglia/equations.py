@@ -55,7 +55,7 @@ COINCIDENCE_RESET = "calcium += adaptation"
 
 # Each stimulating pulse fires the cell and tires its axon, which then passes on only a share `fidelity` of
 # its spikes (Rosenbaum et al. 2014). At 130 Hz the output is weak, steady and deaf to the cell's inputs.
-SUBTHALAMIC = membrane(10) + _FIELD.format("") + "dfidelity/dt = (1 - fidelity)/(0.5*second) : 1"
+SUBTHALAMIC = membrane(10) + _FIELD.format("") + "dfidelity/dt = (1 - fidelity)/(0.5*second) : 1\n"
 STIMULATOR = "dphase/dt = frequency : 1\nfrequency : Hz (shared)"
 PULSE = "v_post += strength*30*mV\nfidelity_post *= exp(-0.12*strength)"
 TIRING = "g_ampa_post += strength*fidelity_pre"

@@ -1,6 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom
+
+from crosslevel.circuits import prepare
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +35,17 @@ def feed(monkeypatch):
         return noise
 
     return feed
+
+
+@pytest.fixture
+def group():
+    """Run healthy networks, and return their trials and a row of scores for each."""
+
+    def group(task, subjects, condition="healthy", settings=None):
+        experiment = prepare("basal-ganglia", task, condition, settings)
+        runs = [experiment.run(7, (condition, subject)) for subject in range(subjects)]
+        assert [run.problems for run in runs] == [[]] * subjects
+        trials = pd.concat([run.trials.assign(subject=subject) for subject, run in enumerate(runs)])
+        return trials, task.score(trials).pivot(index="subject", columns="score", values="value")
+
+    return group

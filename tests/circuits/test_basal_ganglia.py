@@ -1,7 +1,6 @@
 """What the circuit does. `make reproduce` repeats the group effects with more subjects."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
@@ -10,14 +9,6 @@ from crosslevel.circuits.basal_ganglia.equations import CEILING
 from crosslevel.tasks import get_task
 
 SELECTION = get_task("probabilistic-selection")
-
-
-def group(task, subjects, condition="healthy", settings=None):
-    experiment = prepare("basal-ganglia", task, condition, settings)
-    runs = [experiment.run(7, (condition, subject)) for subject in range(subjects)]
-    assert [run.problems for run in runs] == [[]] * subjects
-    trials = pd.concat([run.trials.assign(subject=subject) for subject, run in enumerate(runs)])
-    return trials, task.score(trials).pivot(index="subject", columns="score", values="value")
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +27,7 @@ def test_resting_rates_and_task_peaks_are_physiological(recorded):
         assert resting[name] < peaks[name] <= ceiling, name
 
 
-def test_dopamine_cells_signal_prediction_errors():
+def test_dopamine_cells_signal_prediction_errors(group):
     scores = group(get_task("conditioning"), 3)[1].mean()
     baseline = scores["baseline"]
     assert baseline + scores["reward_unexpected"] > 20
@@ -45,13 +36,13 @@ def test_dopamine_cells_signal_prediction_errors():
     assert scores["cue_late"] > max(2 * baseline, 3 * scores["cue_early"])
 
 
-def test_without_the_critic_reward_stays_a_surprise():
+def test_without_the_critic_reward_stays_a_surprise(group):
     scores = group(get_task("conditioning", trials=100), 2, settings={"lesion.critic": 1})[1].mean()
     assert scores["reward_expected"] > 0.9 * scores["reward_unexpected"]
     assert abs(scores["cue_late"]) < 1.5
 
 
-def test_healthy_networks_learn_both_lessons_and_respond_like_people():
+def test_healthy_networks_learn_both_lessons_and_respond_like_people(group):
     trials, scores = group(SELECTION, 16)
     assert scores[["choose_a", "avoid_b"]].mean().between(0.62, 0.85).all()
     assert 0.4 < trials["rt"].mean() < 1.2
@@ -84,7 +75,7 @@ def test_frozen_plasticity_leaves_the_weights_alone():
     assert (weights.groupby(["projection", "input"])["weight"].nunique() == 1).all()
 
 
-def test_learning_needs_the_dopamine_cells():
+def test_learning_needs_the_dopamine_cells(group):
     task = get_task("bandit", trials=120)
     assert group(task, 6)[1]["accuracy"].mean() > 0.7
     tone_alone = {"lesion.dopamine": 1, "d1_agonist": 1, "d2_agonist": 1}
@@ -94,20 +85,20 @@ def test_learning_needs_the_dopamine_cells():
 @pytest.mark.parametrize(
     ("condition", "subjects", "side"), [("pd-off", 40, "less"), ("pd-on", 12, "greater")]
 )
-def test_parkinsonian_networks_lean_one_way_and_medicated_ones_the_other(condition, subjects, side):
+def test_parkinsonian_networks_lean_one_way_and_medicated_ones_the_other(group, condition, subjects, side):
     bias = group(SELECTION, subjects, condition)[1]["bias"]
     assert stats.ttest_1samp(bias, 0, alternative=side).pvalue < 0.025
 
 
 @pytest.mark.parametrize(("cells", "low", "high"), [("d1", 0.65, 1), ("d2", 0, 0.35)])
-def test_stimulating_go_cells_favours_an_action_and_nogo_cells_disfavour_it(cells, low, high):
+def test_stimulating_go_cells_favours_an_action_and_nogo_cells_disfavour_it(group, cells, low, high):
     settings = {"plasticity": 0, f"stimulate.{cells}.1@choice": 2}
     trials = group(get_task("bandit", trials=100), 2, settings=settings)[0]
     assert low <= (trials["choice"] == "1").mean() <= high
 
 
 @pytest.mark.parametrize("arms", [4, 12])
-def test_any_number_of_channels_responds_and_learns(arms):
+def test_any_number_of_channels_responds_and_learns(group, arms):
     scores = group(get_task("bandit", arms=arms, trials=200), 3)[1].mean()
     assert scores["omissions"] < 0.03
     assert scores["accuracy"] > 1.5 / arms
