@@ -96,10 +96,16 @@ def _conditions(cells: Sequence[Cell]) -> dict[str, dict[str, Any]]:
     )
     found = {cell.condition: {key: cell.experiment.level(key) for key in keys} for cell in cells}
     for key in dict.fromkeys(key for cell in cells for key in cell.changes):
-        for cell in cells:
-            value = cell.experiment.task.settings.get(key.removeprefix(TASK_PREFIX))
-            if isinstance(value, tuple):
-                value = ",".join(f"{part:g}" for part in value) if len(value) > 1 else value[0]
-            if value is not None:
-                found[cell.condition][key] = value
+        for condition, settings in found.items():
+            tasks = (cell.experiment.task for cell in cells if cell.condition == condition)
+            values = {task.settings.get(key.removeprefix(TASK_PREFIX)) for task in tasks} - {None}
+            if len(values) == 1:  # otherwise each task keeps its own
+                settings[key] = _plain(values.pop())
     return found
+
+
+def _plain(value: Any) -> Any:
+    """Return a setting as one cell of a table."""
+    if not isinstance(value, tuple):
+        return value
+    return ",".join(f"{part:g}" for part in value) if len(value) > 1 else value[0]

@@ -43,8 +43,8 @@ def findings(result: LinkResult) -> list[Finding]:
         text += (
             f", which the fit never saw, correlate at {fixed(compared['bound'].corr(compared['rate']))} over "
             f"all groups from {compared['time'].min():g} to {compared['time'].max():g} s. "
-            f"{own['best'].sum()} of {len(own)} bounds lie nearest to their own group’s trace, where chance "
-            "gives 1."
+            f"{own['best'].sum()} of {len(own)} bounds lie nearest to their own group’s trace, under one "
+            "line that is fitted to those pairs."
         )
         text += " The bound falls as the rate rises, so the rate does not set it." * bool(first["gain"] < 0)
         found.append(Finding(text, "overlay", "good" if own["best"].all() and first["gain"] > 0 else "open"))

@@ -42,7 +42,7 @@ def test_each_bundled_study_is_valid_and_states_what_it_expects(name):
 def test_the_manuals_examples_are_valid():
     manual = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
     examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
-    assert [len(make_plan(load_study(tomllib.loads(text)), {}).cells) for text in examples] == [5, 4]
+    assert [len(make_plan(load_study(tomllib.loads(text)), {}).cells) for text in examples] == [5, 4, 2, 5]
 
 
 @pytest.mark.parametrize(
