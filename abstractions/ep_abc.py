@@ -16,7 +16,7 @@ import numpy as np
 Simulator = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Takes rows of parameters and a kind of trial for each; returns one or more whole-number outcomes a row."""
 
-ENOUGH = 0.05
+ENOUGH = 0.07
 """The Monte Carlo error, in posterior standard deviations, at which simulation stops."""
 TOO_NOISY = 0.25
 """The Monte Carlo error above which a result is not to be trusted."""
@@ -43,7 +43,7 @@ class Approximation:
     log_likelihood : float
         The log of their probability at `mean`.
     error : float
-        The Monte Carlo standard error of `mean`, in posterior standard deviations.
+        The largest Monte Carlo standard error of a mean or a standard deviation, in standard deviations.
     unmatched : int
         Trials that fewer than `FEW` simulations reproduced.
     settled : bool
@@ -137,7 +137,7 @@ class _Sample(NamedTuple):
     accepted: np.ndarray  # each site's effective number of accepted draws
     shift: np.ndarray  # how each site would change, if this round alone were believed
     curvature: np.ndarray
-    variance: float  # the Monte Carlo variance that the posterior's mean would then have
+    variance: float  # the Monte Carlo variance that the posterior's noisiest moment would then have
     log_evidence: float
 
 
@@ -174,7 +174,7 @@ class _Sites:
         curvature = colour @ self.curvature @ colour.T
         normals = [_matched_normals(share, self.size, self.rng) for share in self._shares(count)]
         shares = self._accept([centre + u @ colour for u in normals])
-        accepted, variance = np.empty(len(self.counts)), 0.0
+        accepted, variance = np.empty(len(self.counts)), np.zeros(2 * self.size)
         log_evidence = -centre @ centre / 2 - np.log(np.diag(whiten)).sum()
         for own, u, (hits, least) in zip(self.members, normals, shares, strict=True):
             squares = (u[:, :, None] * u[:, None, :]).reshape(len(u), -1)
@@ -195,9 +195,10 @@ class _Sites:
             )
             change = gain[:, None, None] * (precision - np.eye(self.size))
             curvature[own] = change - afresh[:, None, None] * curvature[own]
-            variance += np.var(weights @ (gain * self.counts[own])) * len(u)
+            pull = weights @ (gain * self.counts[own])
+            variance += (pull - pull.mean()) ** 2 @ np.hstack([u**2, (u**2 - 1) ** 2 / 4])
             log_evidence += self.counts[own] @ np.log(mass)
-        return _Sample(step, centre, whiten, accepted, shift, curvature, variance, float(log_evidence))
+        return _Sample(step, centre, whiten, accepted, shift, curvature, variance.max(), float(log_evidence))
 
     def update(self, sample: _Sample) -> tuple[float, bool]:
         """Move the sites. Return the step taken, which may be shorter, and whether it needed repair."""

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax
-from crosslevel.abstractions.model import Array, Free, Values
-from crosslevel.abstractions.timed import LAPSES, TimedModel, Trial
+from crosslevel.abstractions.model import Array, Values
+from crosslevel.abstractions.timed import TimedModel, Trial
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _TAIL = 5.0  # standard deviations of the stop unit's rate that are integrated over
 _SOON = 1e-6  # seconds; no unit finishes sooner after its onset
 _LEAST = 1e-300  # keeps the log of an impossible trial, and its gradient, finite
@@ -73,51 +73,65 @@ class Race:
     stop : Unit, optional
         If it finishes before any response, it cancels `lower`, and `upper` too unless that is `spared`.
     spared : bool
+    early : Unit, optional
+        It cannot be cancelled, and makes either response at random.
     """
 
     upper: Unit
     lower: Unit
     stop: Unit | None = None
     spared: bool = False
+    early: Unit | None = None
 
     def density(self, upper: Array, time: Array) -> Array:
         """Return the density of a response (1 upper, 0 lower) at `time`, per second."""
         unstopped = 1.0 if self.stop is None else self.stop.running(time)
         rival = self._withheld(time) if self.spared else self.lower.running(time) * unstopped
-        return jnp.where(
+        density = jnp.where(
             upper == 1,
             self.upper.density(time) * rival,
             self.lower.density(time) * self.upper.running(time) * unstopped,
         )
+        if self.early is None:
+            return density
+        return density * self.early.running(time) + self._unanswered(time) * self.early.density(time) / 2
 
     def silent(self, time: Array) -> Array:
         """Return the probability of no response by `time`."""
-        return self._withheld(time) * (self.upper.running(time) if self.spared else 1.0)
+        return self._unanswered(time) * (1.0 if self.early is None else self.early.running(time))
 
     def run(self, u: Array) -> tuple[Array, Array]:
-        """Return the response (1 upper, 0 lower) and its time, given three uniform numbers."""
-        stop = jnp.inf if self.stop is None else self.stop.finish(u[2])
-        upper, lower = self.upper.finish(u[0]), self.lower.finish(u[1])
-        upper, lower = (
-            jnp.where(self.spared | (upper < stop), upper, jnp.inf),
-            jnp.where(lower < stop, lower, jnp.inf),
-        )
-        return 1.0 * (upper < lower), jnp.minimum(upper, lower)
+        """Return the response (1 upper, 0 lower) and its time, given four uniform numbers."""
+        side, rest = jnp.divmod(2 * u[3], 1)
+        units = zip((self.upper, self.lower, self.stop, self.early), (u[0], u[1], u[2], rest), strict=True)
+        upper, lower, stop, early = (jnp.inf if unit is None else unit.finish(x) for unit, x in units)
+        upper = jnp.where(self.spared | (upper < stop), upper, jnp.inf)
+        time = jnp.minimum(upper, jnp.where(lower < stop, lower, jnp.inf))
+        return jnp.where(early < time, side, upper == time), jnp.minimum(early, time)
+
+    def _unanswered(self, time: Array) -> Array:
+        return self._withheld(time) * (self.upper.running(time) if self.spared else 1.0)
 
     def _withheld(self, time: Array) -> Array:
         """Return the probability that no unit that can be cancelled has responded by `time`."""
+        units = [self.lower] if self.spared else [self.lower, self.upper]
 
         def running(until: Array) -> Array:
-            return self.lower.running(until) * (1.0 if self.spared else self.upper.running(until))
+            return math.prod(unit.running(until) for unit in units)
 
         if (stop := self.stop) is None:
             return running(time)
-        # Integrate over the stop unit's rates that finish by `time`, in standard deviations from its mean.
+        # Integrate over the stop unit's rates that finish by `time`, in standard deviations from its mean,
+        # in pieces that end where it ties with a unit's median, since the outcome turns sharply there.
         needed = stop.needed(time)
         least = (needed - stop.rate) / stop.spread
-        low = jnp.clip(least, -_TAIL, _TAIL)
-        z = low + (_TAIL - low) * (_NODES + 1) / 2
-        weights = _bell(z) * _WEIGHTS
+        ties = [stop.needed(unit.onset + 1 / jnp.maximum(unit.rate, _SOON)) for unit in units]
+        ties = [jnp.minimum(*ties), jnp.maximum(*ties)] if len(ties) > 1 else ties
+        edges = [(jnp.maximum(rate, needed) - stop.rate) / stop.spread for rate in (needed, *ties)]
+        ends = jnp.clip(jnp.stack([*edges, _TAIL]), -_TAIL, _TAIL)[:, None]
+        widths = jnp.diff(ends, axis=0) + 1e-12
+        z = ends[:-1] + widths * (_NODES + 1) / 2
+        weights = _bell(z) * widths * _WEIGHTS
         finish = stop.onset + 1 / jnp.maximum(stop.rate + stop.spread * z, needed)
         stopped = (weights * running(finish)).sum() / weights.sum()
         return stop.running(time) * running(time) + stop.chance * _below(-least) * stopped
@@ -126,7 +140,7 @@ class Race:
 class RaceModel(TimedModel):
     """A model whose subclass writes only `race`."""
 
-    n_uniforms = 3
+    n_uniforms = 4
 
     def race(self, p: Values, trial: Trial) -> Race:
         """Return the race that is run on a trial."""
@@ -140,11 +154,3 @@ class RaceModel(TimedModel):
 
     def sample(self, p: Values, trial: Trial, u: Array) -> tuple[Array, Array]:
         return self.race(p, trial).run(u)
-
-
-def freed(name: str) -> tuple[Free, ...]:
-    """Return `LAPSES`, with one of them fitted by default."""
-    return tuple(
-        replace(p, held=None, description=p.description.partition(";")[0]) if p.name == name else p
-        for p in LAPSES
-    )

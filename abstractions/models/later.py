@@ -8,7 +8,7 @@ import numpy as np
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.model import Free, Model, Values, get_model
-from crosslevel.abstractions.race import Race, RaceModel, Unit, freed
+from crosslevel.abstractions.race import Race, RaceModel, Unit
 from crosslevel.abstractions.timed import LAPSES, Trial
 from crosslevel.tasks import Task
 from crosslevel.tasks.antisaccade import Antisaccade
@@ -25,15 +25,16 @@ def spread(name: str, default: float, description: str = "standard deviation of 
     return Free(name, default, 0, unit="1/s", description=description, margin=0.1, prior_sd=0.6)
 
 
-NON_DECISION = Free(
-    "non_decision",
+def held(parameter: Free, value: float) -> Free:
+    """Make a parameter optional."""
+    return replace(
+        parameter, description=f"{parameter.description}; held at {value:g} unless freed", held=value
+    )
+
+
+NON_DECISION = held(
+    Free("non_decision", 0.06, 0, unit="s", description="time before units rise", margin=0.03, prior_sd=0.7),
     0.06,
-    0,
-    unit="s",
-    description="time before the units rise; held at 0.06 unless freed",
-    margin=0.03,
-    prior_sd=0.7,
-    held=0.06,
 )
 
 
@@ -57,7 +58,10 @@ class LaterGoNoGo(RaceModel):
 
 
 class LaterAntisaccade(RaceModel):
-    """A reflexive unit looks at the target. On anti trials a stop unit and a later anti unit race it."""
+    """A reflexive unit looks at the target. On anti trials a stop unit and a later anti unit race it.
+
+    On some trials an early unit anticipates the target. Without it, the fastest saccades count as lapses.
+    """
 
     name = "later-antisaccade"
     summary = "The race of reflexive, stop and anti units; what later is on antisaccade"
@@ -68,8 +72,13 @@ class LaterAntisaccade(RaceModel):
         rate("stop_rate", 8.0, "mean rate of the stop unit"),
         spread("stop_spread", 1.5, "standard deviation of the stop unit's rate"),
         Free("anti_delay", 0.05, 0, unit="s", description="the anti unit's lag", margin=0.01, prior_sd=0.7),
+        Free(
+            "early", 0.05, 0, 1, description="share of trials with an early unit", margin=0.03, prior_sd=1.0
+        ),
+        held(rate("early_rate", 8.0, "mean rate of the early unit, which looks either way"), 8.0),
+        held(spread("early_spread", 5.0, "standard deviation of the early unit's rate"), 5.0),
         NON_DECISION,
-        *freed("lapse"),
+        *LAPSES,
     )
     task_type = Antisaccade
 
@@ -80,7 +89,8 @@ class LaterAntisaccade(RaceModel):
         anti = trial["anti"]  # on a pro trial the reflexive unit is the correct one, and runs alone
         correct = Unit(p.rate, p.spread, p.non_decision + jnp.where(anti, p.anti_delay, 0))
         error = Unit(p.rate, p.spread, p.non_decision, chance=anti)
-        return Race(correct, error, Unit(p.stop_rate, p.stop_spread, p.non_decision), spared=True)
+        stop = Unit(p.stop_rate, p.stop_spread, p.non_decision)
+        return Race(correct, error, stop, True, Unit(p.early_rate, p.early_spread, 0.0, p.early))
 
 
 class Later(RaceModel):

@@ -1,15 +1,21 @@
 """The independent race between going and stopping."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from crosslevel.abstractions.model import Derived, Free, Values
-from crosslevel.abstractions.models.later import NON_DECISION, rate, spread
-from crosslevel.abstractions.race import Race, RaceModel, Unit, freed
-from crosslevel.abstractions.timed import Trial
+from crosslevel.abstractions.models.later import NON_DECISION, held, rate, spread
+from crosslevel.abstractions.race import Race, RaceModel, Unit
+from crosslevel.abstractions.timed import LAPSES, Trial
 from crosslevel.tasks.stop_signal import StopSignal
+
+_LAPSE, _MISS = LAPSES
+_TRIGGER_FAILURE = Free(
+    "trigger_failure", 0.05, 0, 1, description="share of signals that are ignored", margin=0.03, prior_sd=1.0
+)
 
 
 class StopRace(RaceModel):
@@ -32,18 +38,10 @@ class StopRace(RaceModel):
             prior_sd=0.5,
         ),
         spread("stop_spread", 0.8, "standard deviation of the stop unit's rate"),
-        Free(
-            "trigger_failure",
-            0.05,
-            0,
-            1,
-            description="share of signals that do not start the stop unit; held at 0 unless freed",
-            margin=0.03,
-            prior_sd=1.0,
-            held=0.0,
-        ),
+        held(_TRIGGER_FAILURE, 0.0),
         NON_DECISION,
-        *freed("miss"),
+        _LAPSE,
+        replace(_MISS, description="share of trials that are missed altogether", held=None),
     )
     derived = (Derived("ssrt", ("stop_rate",), np.reciprocal, 0.02, "median seconds from signal to stop"),)
     task_type = StopSignal

@@ -56,7 +56,9 @@ def test_a_skewed_posterior_has_the_moments_that_quadrature_gives():
     rng, z = np.random.default_rng(0), np.linspace(-8, 8, 4001)
     density = stats.norm.pdf(z) * stats.norm.cdf(z) ** 19 * stats.norm.sf(z)
     outcomes = np.arange(20) > 0
-    found = propagate(lambda z, _: z[:, 0] > rng.normal(size=len(z)), np.zeros(20, int), outcomes, 1, rng)
+    found = propagate(
+        lambda z, _: z[:, 0] > rng.normal(size=len(z)), np.zeros(20, int), outcomes, 1, rng, 10**6
+    )
     mean = np.average(z, weights=density)
     deviation = np.sqrt(np.average((z - mean) ** 2, weights=density))
     assert found.mean[0] == pytest.approx(mean, abs=0.2 * deviation)

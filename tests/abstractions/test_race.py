@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
@@ -13,9 +13,10 @@ SIZE = 4000
 UNITS = st.tuples(st.floats(2, 9), st.floats(0.7, 2), st.floats(0, 0.3), st.sampled_from([1.0, 0.8]))
 
 
-def compiled(stop, spared):
+def compiled(stop, saccades):
     def evaluate(units, time, u):
-        race = Race(*(Unit(*unit) for unit in units[: 2 + stop]), spared=spared)
+        early = Unit(8.0, 5.0, 0.0, 0.2) if saccades else None
+        race = Race(*(Unit(*unit) for unit in units[: 2 + stop]), spared=saccades, early=early)
         return race.density(1, time), race.density(0, time), race.silent(time), race.run(u)
 
     return batched(evaluate)
@@ -30,10 +31,10 @@ def running(unit, t):
 
 
 @pytest.mark.parametrize("kind", RACES)
-@settings(max_examples=8, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(st.tuples(UNITS, UNITS, UNITS), st.integers(0, 1000))
 def test_densities_silence_and_runs_tell_one_story(kind, units, seed):
-    times, u = np.linspace(0, 1.2, SIZE), np.random.default_rng(seed).random((SIZE, 3))
+    times, u = np.linspace(0, 1.2, SIZE), np.random.default_rng(seed).random((SIZE, 4))
     upper, lower, silent, (choice, rt) = RACES[kind](np.tile(units, (SIZE, 1, 1)), times, u)
     by = [integrate.cumulative_simpson(density, x=times, initial=0) for density in (lower, upper)]
     assert by[0] + by[1] + silent == pytest.approx(np.ones(SIZE), abs=1e-3)
@@ -53,5 +54,5 @@ def test_the_chance_of_stopping_is_that_of_adaptive_quadrature(time):
         return stats.norm.pdf(rate, 5, 1.2) * waiting(min(time, 0.25 + 1 / rate) if rate > 0 else time)
 
     stopped = integrate.quad(given_rate, -5, 25, points=[0, 1 / (time - 0.25), 5])[0]
-    found = RACES[True, False](np.tile(units, (SIZE, 1, 1)), np.full(SIZE, time), np.full((SIZE, 3), 0.5))[2]
+    found = RACES[True, False](np.tile(units, (SIZE, 1, 1)), np.full(SIZE, time), np.full((SIZE, 4), 0.5))[2]
     assert found[0] == pytest.approx(0.9 * stopped + 0.1 * waiting(time), abs=1e-4)
