@@ -117,7 +117,7 @@ class TimedModel(Model):
             "deadline": deadline,
             "window": np.where(np.isinf(limit), slowest, limit),
             "omitted": omitted,
-            "observed": timed | omitted,
+            "observed": timed | (omitted & (silent < 1)),  # a subject who never responds is not fitted
             "chance": chance,
         }
 

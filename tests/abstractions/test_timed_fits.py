@@ -75,6 +75,13 @@ def test_without_a_stated_deadline_the_slowest_response_stands_for_it(hurried):
     np.testing.assert_allclose(guessed.group["estimate"], stated.group["estimate"], rtol=0.01)
 
 
+def test_a_subject_who_never_responds_is_left_empty(hurried):
+    trials = hurried[0].copy()
+    trials.loc[trials["subject"] == 2, ["choice", "correct", "rt"]] = np.nan
+    table = fit(trials, "random-dots", "ddm", "ml", **FREE_START).parameters
+    assert table["estimate"].isna().equals(table["subject"] == 2)
+
+
 def test_the_pseudo_r2_is_mcfaddens_for_times_in_bins(hurried):
     trials, result = hurried
     rt = trials.query("subject == 1")["rt"]
