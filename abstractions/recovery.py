@@ -146,10 +146,11 @@ def recover(
         claim(out, settings)
     conditions = np.repeat([f"group {group + 1}" for group in range(groups)], subjects)
     who = pd.DataFrame({"subject": np.tile(np.arange(subjects) + 1, groups), "condition": conditions})
-    recovered, confusion = [], []
+    recovered, confusion, doubts = [], [], []
     for source, values in track(list(zip(designs, truths, strict=True)), "Recovering", enabled=progress):
         simulated = follow(schedule, source, values, who, seed)
         solutions = [search.solve(design, task, simulated, threads) for design in designs]
+        doubts += [f"{source.model.name}: {text}" for text in solutions[designs.index(source)].failures()]
         recovered.append(
             summaries.parameter_table(solutions[designs.index(source)], true=source.report(values))
         )
@@ -161,6 +162,7 @@ def recover(
             for model in models
         ]
     result = RecoveryResult(pd.concat(recovered, ignore_index=True), pd.DataFrame(confusion), settings)
+    result.notes += doubts
     result.notes += [
         f"{task.name} has no {name}: drew it from a normal distribution." for name in schedule.drawn
     ]
