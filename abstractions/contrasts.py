@@ -98,6 +98,7 @@ def plot_differences(table: pd.DataFrame) -> Figure:
         ax.plot(rows["difference"], y, "o", color=PALETTE[0])
         ax.set_yticks(y, [literal(name) for name in rows["condition"]])
         ax.set_ylim(len(rows) - 0.5, -0.5)
+        ax.locator_params("x", nbins=3)
         ax.set_title(literal(label(*key)), fontsize=10)
     figure.suptitle(literal(f"Less condition {table['reference'].iloc[0]}, with 95% intervals"), fontsize=10)
     return figure

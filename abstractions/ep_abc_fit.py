@@ -25,7 +25,7 @@ from crosslevel.core.seeds import stream
 
 METHOD = "ep-abc"
 SETTINGS = (
-    Parameter("tolerance", 0.025, 0.001, 0.5, "s", "half the width of the bins in which times must match"),
+    Parameter("tolerance", 0.0, 0, 0.5, "s", "half the width of the bins of time; 0 to suit each subject"),
     Parameter(
         "simulations", 50_000_000, 100_000, 10**10, "", "roughly the most trials to simulate a subject"
     ),
@@ -33,6 +33,8 @@ SETTINGS = (
 
 _REPEATS, _STRIDE = 64, 19  # the points of a lattice of uniform numbers, and its generator
 _BATCH = 256
+_BINS = 8  # between the quartiles of a subject's response times
+_NARROWEST, _FALLBACK = 0.002, 0.05  # bin widths in seconds
 _OMITTED = -1
 _RESPONSE = ("upper", "rt", "omitted", "observed", "chance")  # entries of a trial that no simulation reads
 
@@ -120,7 +122,7 @@ def solve(likelihood: Likelihood, groups: Groups, seed: int, tolerance: float, s
     tolerance, simulations
         See `SETTINGS`.
     """
-    design, tree, width = likelihood.design, load_jax().tree, 2 * tolerance
+    design, tree = likelihood.design, load_jax().tree
     size = len(design.free)
 
     def one(unit: int) -> tuple[ep_abc.Approximation, float]:
@@ -128,6 +130,7 @@ def solve(likelihood: Likelihood, groups: Groups, seed: int, tolerance: float, s
         trial = data["trial"]
         if not len(trial["rt"]):
             return ep_abc.Approximation(np.zeros(size), np.eye(size), 0, 0, 0, 0, True, 0), 0.0
+        width = _width(trial["rt"][~trial["omitted"]], tolerance)
         outcomes = _outcome(trial["upper"], np.where(trial["omitted"], np.inf, trial["rt"]), width, np)
         shown = {"term": data["term"], "trial": {k: v for k, v in trial.items() if k not in _RESPONSE}}
         table = np.column_stack([leaf.reshape(len(outcomes), -1) for leaf in tree.leaves(shown)])
@@ -154,9 +157,20 @@ def solve(likelihood: Likelihood, groups: Groups, seed: int, tolerance: float, s
     )
 
 
+def _width(times: np.ndarray, tolerance: float) -> float:
+    """Return the width of a subject's bins in seconds. One that is not given is whole milliseconds."""
+    if tolerance:
+        return max(2 * tolerance, _NARROWEST)
+    spread = np.ptp(np.quantile(times, [0.25, 0.75])) if len(times) >= 2 * _BINS else 0
+    return max(round(float(spread) / _BINS, 3), _NARROWEST) if spread else _FALLBACK
+
+
 def _outcome(upper: Any, rt: Any, width: Any, xp: Any) -> Any:
-    """Number a response and the bin of its time, which is infinite for an omission."""
-    return xp.where(xp.isinf(rt), _OMITTED, 2 * xp.floor(rt / width + 1e-9) + upper).astype(np.int32)
+    """Number a response and the bin of its time, which is infinite for an omission.
+
+    A bin holds its upper edge, so that a response at the very deadline can be matched.
+    """
+    return xp.where(xp.isinf(rt), _OMITTED, 2 * xp.ceil(rt / width - 1e-9) + upper).astype(np.int32)
 
 
 def _simulator(design: Design, shown: dict, width: float, rng: np.random.Generator) -> ep_abc.Simulator:

@@ -130,12 +130,13 @@ def fit(
         Replace results with other settings in `out`.
     progress : bool
     starts : int, optional
-        Starting points for each fit: by default 10, or 4 for a model of response times; half if pooled.
+        Starting points for each fit: by default the model's own number, 4 to 10, or half if pooled.
     formulas : list of str, optional
         How parameters depend on columns, such as ``"boundary ~ conflict * z(theta)"``. ``z()`` standardises
         within each subject and condition. Slopes are on the parameter's unbounded scale.
     abc : mapping, optional
-        For ep-abc: ``tolerance`` in seconds (0.025), and the most ``simulations`` a subject (50 million).
+        For ep-abc: ``tolerance`` in seconds, by default a sixteenth of each subject's interquartile range of
+        times, and the most ``simulations`` a subject (50 million).
     """
     task = get_task(task)
     models = get_models(models, task)

@@ -209,6 +209,12 @@ def test_ep_abc_is_seeded_by_subject_and_says_when_it_is_unreliable():
     assert any("3 of 3 fits by ep-abc are unreliable" in note for note in everyone.notes)
 
 
+def test_ep_abc_matches_a_response_at_the_very_deadline():
+    trials = pd.DataFrame({"subject": 1, "choice": [1, 1, 0, 1], "rt": [0.5, 0.6, 0.7, 1.0]})
+    result = fit(trials, get_task(TASK, deadline=1), BASIC, "ep-abc", abc={"tolerance": 0.05}, **QUIET)
+    assert result.fits["converged"].all()
+
+
 def test_ep_abc_leaves_a_term_empty_if_no_trial_bears_on_it():
     trials = simulate_model(BASIC, TASK, subjects=2)
     trials["block"] = np.where((trials["subject"] == 1) & (trials["trial"] > 75), "b", "a")
