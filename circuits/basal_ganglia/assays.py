@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from crosslevel.core.seeds import stream
 from crosslevel.tasks import NONE, Display, Epoch
 
 Settings = Mapping[str, float]
-Targets = dict[str, tuple[float, float, float, float]]
+Targets = dict[str, tuple[Any, float, float, float]]
 """For each measure: its value, the ends of the range wanted, and the miss that costs 1."""
 
 CIRCUIT = BasalGanglia()
