@@ -262,6 +262,21 @@ def store(_: Any, pointer: Any, index: Any, x: Any) -> Any:
 
 
 @intrinsic
+def disguised(_: Any, pointer: Any) -> Any:
+    """Return a pointer that LLVM cannot recognise.
+
+    Loading through it keeps a load, a choice and a store from becoming a masked store, which is very slow on
+    AMD processors without AVX-512.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type])
+        return builder.asm(kind, "", "=r,0", values, side_effect=False)
+
+    return pointer(pointer), emit
+
+
+@intrinsic
 def pack(_: Any, mask: Any) -> Any:
     """Return one bit for each lane of a mask."""
 

@@ -222,7 +222,8 @@ class Translator:
         if index.form == "plain":
             self._lines.append(f"{pointer}[{index.code}] = {code}")
         else:
-            masked = f"where({self._loop.mask}, {code}, {self._fetch(ref)})" if self._loop.mask else code
+            old = f"load(disguised({pointer}), {index.code})"
+            masked = f"where({self._loop.mask}, {code}, {old})" if self._loop.mask else code
             self._lines.append(f"store({pointer}, {index.code}, {masked})")
 
     def _narrow(self, code: str) -> str:
