@@ -6,10 +6,17 @@ from typing import Literal
 
 import numpy as np
 
-from crosslevel.tasks.protocol import EVIDENCE, NONE, REVERSE, STOP, Display
+from crosslevel.tasks import protocol
+from crosslevel.tasks.protocol import NONE, Display
 
-SIGNALS = (EVIDENCE, STOP, REVERSE)
-"""Features whose meaning is instructed. They have their own inputs, and are not among the `stimuli`."""
+SIGNALS = (
+    *(protocol.EVIDENCE, protocol.STOP, protocol.REVERSE, protocol.ITEM, protocol.PROBE, protocol.MARKER),
+    *(protocol.IMAGE, protocol.SLOT, protocol.PREVIEW, protocol.CARD, protocol.ATTRIBUTES, protocol.CONTEXT),
+)
+"""Features that have inputs of their own, and are not among the `stimuli`."""
+
+Layout = dict[str, np.ndarray]
+"""The place of each of a population's pools on each axis. It always has ``channel``, which may be `NONE`."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +29,9 @@ class Population:
         Its name in figures.
     cells : int
         Cells in each pool. Multiples of 16 run fastest.
-    pools : {"channel", "single", "stimulus"}
-        One pool for each response channel, one in all, or one for each of `stimuli`.
+    pools : {"channel", "single", "stimulus"} or tuple of str
+        One pool for each response channel, one in all, or one for each of `stimuli`. A tuple names some of
+        the circuit's `axes`, and gives a pool for each combination, or none if the task lacks one of them.
     equations, threshold, reset, refractory : str
         As in Brian2. Neurons and inputs can use ``alive`` (false if lesioned), neurons also ``stimulation``.
     kind : {"neurons", "input", "signal"}
@@ -35,14 +43,14 @@ class Population:
     ceiling : float
         The rate, in Hz, above which the population has run away.
     needs : str, optional
-        A stimulus feature. The population is built only for tasks that can show it.
+        A stimulus feature, or another of the circuit's `axes`. Only tasks that have it get the population.
     position : (float, float), optional
         Its place in the circuit diagram.
     """
 
     label: str
     cells: int
-    pools: Literal["channel", "single", "stimulus"]
+    pools: Literal["channel", "single", "stimulus"] | tuple[str, ...]
     equations: str
     threshold: str = ""
     reset: str = ""
@@ -54,13 +62,23 @@ class Population:
     needs: str | None = None
     position: tuple[float, float] | None = None
 
-    def channels(self, display: Display) -> np.ndarray:
-        """Return the channel of each pool, or `NONE` where it serves them all."""
-        if self.needs and self.needs not in display.features:
-            return np.array([], int)
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The axes along which its pools lie."""
+        if isinstance(self.pools, tuple):
+            return self.pools
+        return () if self.pools == "single" else ("channel",)
+
+    def lacks(self, axes: Mapping[str, int]) -> str | None:
+        """Return a feature or axis that it needs and that is not among `axes`, if there is one."""
+        return next((name for name in (self.needs, *self.axes) if name and name not in axes), None)
+
+    def layout(self, display: Display, axes: Mapping[str, int]) -> Layout:
+        """Return where its pools lie, given the length of every axis."""
         if self.pools == "stimulus":
-            return np.array([channel for channel, _ in stimuli(display)], int)
-        return np.arange(count_channels(display)) if self.pools == "channel" else np.array([NONE])
+            return {"channel": np.array([channel for channel, _ in stimuli(display)], int)}
+        places = np.array(list(np.ndindex(*(axes[name] for name in self.axes))), int)
+        return {"channel": np.full(len(places), NONE)} | dict(zip(self.axes, places.T, strict=True))
 
 
 @dataclass(frozen=True)
@@ -76,7 +94,10 @@ class Projection:
         Conduction delay in ms.
     pattern : {"within", "only", "others", "all"}
         Which pools are joined: those of one channel and those that serve every channel, only those of one
-        channel, those of different channels, or all.
+        channel, those of different channels, or all. Except with ``all``, they also agree on every other
+        axis that both have.
+    axis : str
+        The axis that stands for the channel in `pattern`.
     share : float
         The share of a source pool that each target cell hears. Which cells, differs between subjects.
     effect : {"excites", "inhibits", "modulates"}
@@ -99,13 +120,18 @@ class Projection:
     model: str = ""
     weights: float | None = None
     links: Mapping[str, str] = field(default_factory=dict)
+    axis: str = "channel"
 
-    def joins(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Return which source pool reaches which target pool, given the channel of each."""
-        same = sources[:, None] == targets
-        if self.pattern == "within":
-            return same | (sources[:, None] == NONE) | (targets == NONE)
-        return {"only": same, "others": ~same, "all": np.ones_like(same)}[self.pattern]
+    def joins(self, sources: Layout, targets: Layout) -> np.ndarray:
+        """Return which source pool reaches which target pool."""
+        joined = np.ones((len(sources["channel"]), len(targets["channel"])), bool)
+        for axis in sources.keys() & targets.keys() if self.pattern != "all" else ():
+            source, target = sources[axis][:, None], targets[axis]
+            if axis != self.axis or self.pattern == "within":
+                joined &= (source == target) | (source == NONE) | (target == NONE)
+            else:
+                joined &= (source == target) == (self.pattern == "only")
+        return joined
 
 
 def count_channels(display: Display) -> int:

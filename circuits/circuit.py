@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from crosslevel.circuits.anatomy import Population, Projection
+from crosslevel.circuits.anatomy import Population, Projection, count_channels
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import load, unknown
 from crosslevel.core.parameters import Parameter, resolve
@@ -79,6 +79,8 @@ class Circuit:
         Populations that a stimulator can drive, each with the parameter whose Hz are added to its ceiling.
     initial : tuple of str
         The parameters that only `start` uses.
+    needs : tuple of str
+        Stimulus features, of which a task must show at least one. By default it needs none.
     settling : float
         Seconds of rest before a session, during which resting rates are measured.
     """
@@ -95,10 +97,15 @@ class Circuit:
     measures: Mapping[str, Measure] = {}
     paced: Mapping[str, str] = {}
     initial: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
     settling: float = 1.0
 
     def __repr__(self) -> str:
         return f"<circuit {self.name}: {len(self.populations)} groups, {len(self.projections)} projections>"
+
+    def axes(self, display: Display) -> dict[str, int]:
+        """Return the length of every axis along which pools can lie. Each stimulus feature is one."""
+        return {"channel": count_channels(display), **display.features, **display.axes}
 
     def variables(self, display: Display, values: Values) -> Variables:
         """Return the Brian2 variables that parameters set. A projection's ``strength`` is its weight."""

@@ -151,6 +151,11 @@ def prepare(
         Parameters and manipulations, such as ``{"lesion.stn": 0.5, "dopamine@test": 1.3}``.
     """
     circuit, task = get_circuit(circuit), get_task(task)
+    if circuit.needs and task.display.features.keys().isdisjoint(circuit.needs):
+        raise InputError(
+            f"The circuit {circuit.name} cannot do {task.name}, which shows none of the features that it has "
+            f"inputs for: {', '.join(circuit.needs)}. Choose another task or circuit."
+        )
     parsed = {
         key: parse(circuit, task, key, v) for key, v in combine(circuit, condition, settings or {}).items()
     }

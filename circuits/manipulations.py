@@ -123,7 +123,7 @@ def parse(circuit: Circuit, task: Task, key: str, value: Any) -> Manipulation:
 
 def _channel(circuit: Circuit, task: Task, manipulation: Manipulation, channel: str) -> int:
     action, target = manipulation.action, manipulation.target
-    if action == "scale" or circuit.populations[target].pools == "single":
+    if action == "scale" or "channel" not in circuit.populations[target].axes:
         raise InputError(f"{action}.{target} acts on all channels at once. Leave out .{channel}.")
     numbers = Parameter(f"The channel of {action}.{target}", 1, 1, count_channels(task.display))
     return numbers.check(channel) - 1
@@ -159,7 +159,7 @@ def check_reach(circuit: Circuit, task: Task, key: str, manipulation: Manipulati
         projection = circuit.projections[manipulation.target]
         touched = [projection.source, projection.target]
     for name in touched:
-        if (feature := circuit.populations[name].needs) and feature not in task.display.features:
+        if feature := circuit.populations[name].lacks(circuit.axes(task.display)):
             raise InputError(
                 f"{key} would change nothing: {name} takes part only in tasks that show the feature "
                 f"{feature}, and {task.name} does not. Leave it out, or choose another task."

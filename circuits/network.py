@@ -8,7 +8,7 @@ import brian2 as b2
 import numpy as np
 from brian2.equations.equations import EquationError
 
-from crosslevel.circuits.anatomy import Population, Projection
+from crosslevel.circuits.anatomy import Layout, Population, Projection
 from crosslevel.circuits.circuit import Circuit, Values, Variables
 from crosslevel.circuits.engine import brian
 from crosslevel.core.errors import InputError
@@ -38,8 +38,8 @@ class Built:
     network : brian2.Network
     objects : dict
         The groups and synapses, by name. Parts that the display does not need are left out.
-    channels : dict of str to ndarray
-        The channel of each pool of each group.
+    layouts, channels : dict
+        Where the pools of each group lie, and the channel of each.
     cells : dict of str to int
         The cells in each pool of each group.
     """
@@ -49,22 +49,23 @@ class Built:
         self.circuit, self.display = circuit, display
         self.clock = b2.Clock(values["dt"] * b2.ms, name="clock")
         self.objects: dict[str, b2.Group] = {}
-        self.channels: dict[str, np.ndarray] = {}
+        axes = circuit.axes(display)
+        built = {name: p for name, p in circuit.populations.items() if not p.lacks(axes)}
+        layouts = {name: population.layout(display, axes) for name, population in built.items()}
+        self.layouts: dict[str, Layout] = {n: at for n, at in layouts.items() if len(at["channel"])}
+        self.channels = {name: layout["channel"] for name, layout in self.layouts.items()}
         self.cells: dict[str, int] = {}
         self._pairs: dict[str, np.ndarray] = {}
         with brian.numpy_target():
-            for name, population in circuit.populations.items():
-                if len(channels := population.channels(display)):
-                    self.channels[name] = channels
-                    self.cells[name] = population.cells * (
-                        1 if population.kind == "signal" else values["size"]
-                    )
-                    with explained(circuit, name):
-                        self.objects[name] = self._group(name, population)
+            for name in self.layouts:
+                population = circuit.populations[name]
+                self.cells[name] = population.cells * (1 if population.kind == "signal" else values["size"])
+                with explained(circuit, name):
+                    self.objects[name] = self._group(name, population)
             for name, projection in circuit.projections.items():
                 if {projection.source, projection.target} <= self.channels.keys():
                     joined = projection.joins(
-                        self.channels[projection.source], self.channels[projection.target]
+                        self.layouts[projection.source], self.layouts[projection.target]
                     )
                     if joined.any():
                         self._pairs[name] = np.argwhere(joined)

@@ -15,6 +15,20 @@ STOP = "stop"
 """The feature that tells the subject to withhold the response."""
 REVERSE = "reverse"
 """The feature that tells the subject to respond away from the evidence."""
+ITEM, PROBE = "item", "probe"
+"""What may have to be remembered, and what memory is compared with. Axes: ``place``, ``identity``."""
+MARKER = "marker"
+"""The sign beside an item: first that of a target, then that of one to ignore."""
+IMAGE = "image"
+"""Which whole stimulus is shown, of all those in the session whose response has to be learned."""
+SLOT, PREVIEW = "slot", "preview"
+"""The place that the image had when its set was first shown, and the showing of a new set."""
+CARD = "card"
+"""The value of a card in each dimension, numbered as on the key cards. Axes: ``dimension``, ``channel``."""
+ATTRIBUTES = "attributes"
+"""The value of a stimulus in each dimension. Axes: ``dimension``, ``value``."""
+CONTEXT = "context"
+"""The background, such as a colour, on which the rule may depend."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +41,13 @@ class Display:
         For each response channel (a key, a side), the options that can appear on it.
     features : mapping of str to int
         Other stimulus features and their widths, such as ``{"cue": 1}``.
+    axes : mapping of str to int
+        The length of each axis of the features that are grids. A grid is flattened row by row.
     """
 
     channels: tuple[tuple[int, ...], ...]
     features: Mapping[str, int] = field(default_factory=dict)
+    axes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

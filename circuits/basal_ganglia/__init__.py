@@ -10,7 +10,7 @@ from crosslevel.circuits.basal_ganglia.populations import POPULATIONS
 from crosslevel.circuits.basal_ganglia.projections import PROJECTIONS
 from crosslevel.circuits.circuit import Circuit, Condition, Measure, Values, Variables
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.protocol import NONE, Display, Epoch
+from crosslevel.tasks.protocol import EVIDENCE, NONE, REVERSE, STOP, Display, Epoch
 
 CUE_RATE, OUTCOME_RATE, EVIDENCE_RATE = 60.0, 200.0, 40.0  # Hz
 
@@ -77,7 +77,7 @@ class BasalGanglia(Circuit):
             if name not in SIGNALS:
                 shown += epoch.features[name][0].tolist() if name in epoch.features else [0] * width
         evidence, stop, reverse = (
-            epoch.features[name][0] if name in epoch.features else 0.0 for name in SIGNALS
+            epoch.features[name][0] if name in epoch.features else 0.0 for name in (EVIDENCE, STOP, REVERSE)
         )
         reward = np.nan if epoch.reward is None else float(epoch.reward[0])
         return {
