@@ -64,26 +64,26 @@ STAGES = {
     ),
     "braking": Stage(
         braking,
-        _named("bias", stn=18.6, gpe=24, conflict=8)
-        | _named("weight", premotor_stn=0.05, stn_gpi=1.05, conflict_stn=1.3)
+        _named("bias", stn=18.7, gpe=24, conflict=8)
+        | _named("weight", premotor_stn=0.05, stn_gpi=0.95, conflict_stn=1.25)
         | _named(
-            "weight", premotor_conflict=1.05, premotor_rivals=1.05, critic_conflict=1.9, critic_rivals=1.9
+            "weight", premotor_conflict=0.65, premotor_rivals=0.65, critic_conflict=2.7, critic_rivals=2.7
         )
         | _named("channels", premotor_stn=-0.5, conflict_stn=-0.7)
-        | _named("adaptation", conflict=0.17),
-        10,
-        0.4,
+        | _named("adaptation", conflict=0.16),
+        8,
+        0.25,
     ),
     "decision": Stage(
         decision,
-        _named("bias", integrator=12.5, basket=12)
-        | _named("weight", evidence_integrator=0.56, integrator_integrator=0.63, integrator_basket=2)
-        | _named("weight", basket_integrator=0.68, premotor_basket=0.3, integrator_premotor=1.15)
+        _named("bias", integrator=12.8, basket=12.2)
+        | _named("weight", evidence_integrator=0.52, integrator_integrator=0.66, integrator_basket=2.1)
+        | _named("weight", basket_integrator=0.63, premotor_basket=0.3, integrator_premotor=1.15)
         | _named(
-            "weight", integrator_d1=1.4, integrator_d2=0.7, integrator_conflict=0.95, integrator_rivals=0.95
+            "weight", integrator_d1=1.3, integrator_d2=0.75, integrator_conflict=1.15, integrator_rivals=1.15
         ),
-        12,
-        0.35,
+        8,
+        0.25,
     ),
     "inhibition": Stage(
         inhibition,

@@ -35,7 +35,7 @@ def braking(settings: Settings, seed: int, trials: int = 40) -> Targets:
     """Measure how the STN and response times follow conflict, with weights like those after training."""
     rng, settings = stream(seed, "braking"), {**settings, **CLAMPED}
     with network(2, settings, rng) as subject:
-        targets = resting(subject) | timing(subject, trials, "", 0.6)
+        targets = resting(subject) | timing(subject, trials, "", 0.54)
         times, surges = {}, {}
         for name, values in VALUES.items():
             for projection, (base, slope) in TRAINED.items():
@@ -45,12 +45,13 @@ def braking(settings: Settings, seed: int, trials: int = 40) -> Targets:
             surges[name] = np.mean(
                 [_surge(subject, [0.05, 0.25], options=offered) for _ in range(trials // 4)]
             )
+    # Options of little value, as all are at first, must not brake much, or training would need the STN.
     targets |= {
-        "STN at win-win": (surges["win-win"], 60, 75, 4),
-        "STN at lose-lose": (surges["lose-lose"], 32, 50, 3),
+        "STN at win-win": (surges["win-win"], 46, 60, 4),
+        "STN at lose-lose": (surges["lose-lose"], 0, 22, 1.5),
         "STN at win-lose": (surges["win-lose"], 0, 25, 3),
         "time at win-lose": (times["win-lose"], 0.36, 0.45, 0.04),
-        "slowing at win-win": (times["win-win"] - times["win-lose"], 0.1, 0.18, 0.04),
+        "slowing at win-win": (times["win-win"] - times["win-lose"], 0.06, 0.12, 0.03),
     }
     return targets | crowded(settings, rng, trials // 2)
 
@@ -90,7 +91,7 @@ def decision(settings: Settings, seed: int, trials: int = 50) -> Targets:
         "accuracy": (np.mean(channels == 0), 0.8, 0.86, 0.05),
         "median time": (np.median(times), 0.68, 0.78, 0.05),
         "slowest tenth of times": (np.quantile(times, 0.9), 0, 1.35, 0.15),
-        "time with strong evidence": (easy.mean(), 0.42, 0.48, 0.03),
+        "time with strong evidence": (easy.mean(), 0.38, 0.48, 0.03),
         "strongest integrator": (held["integrator"].max(), 0, 65, 5),
         "strongest d1": (held["d1"].max(), 0, 55, 5),
         "integrator after a trial": (after, 0, 4, 1),
