@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from crosslevel.tasks import protocol
-from crosslevel.tasks.protocol import NONE, Display
+from crosslevel.tasks.protocol import NONE, Display, Epoch
 
 SIGNALS = (
     *(protocol.EVIDENCE, protocol.STOP, protocol.REVERSE, protocol.ITEM, protocol.PROBE, protocol.MARKER),
@@ -137,6 +137,11 @@ class Projection:
 def count_channels(display: Display) -> int:
     """Return the number of action channels. A task without responses still gets two."""
     return max(len(display.channels), 2)
+
+
+def feature(epoch: Epoch, name: str) -> np.ndarray | float:
+    """Return the strength of each unit of a stimulus feature, or 0 if it is not shown."""
+    return epoch.features[name][0] if name in epoch.features else 0.0
 
 
 def stimuli(display: Display) -> list[tuple[int, int | str]]:

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-CIRCUITS = {"basal-ganglia": "crosslevel.circuits.basal_ganglia:BasalGanglia"}
+CIRCUITS = {
+    "basal-ganglia": "crosslevel.circuits.basal_ganglia:BasalGanglia",
+    "prefrontal-basal-ganglia": "crosslevel.circuits.prefrontal_basal_ganglia:PrefrontalBasalGanglia",
+}
 
 Values = Mapping[str, Any]
 Variables = dict[tuple[str, str], Any]

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crosslevel.circuits.anatomy import SIGNALS, Population, Projection, count_channels, stimuli
+from crosslevel.circuits.anatomy import SIGNALS, Population, Projection, count_channels, feature, stimuli
 from crosslevel.circuits.basal_ganglia.parameters import CONDITIONS, PARAMETERS
 from crosslevel.circuits.basal_ganglia.populations import POPULATIONS
 from crosslevel.circuits.basal_ganglia.projections import PROJECTIONS
 from crosslevel.circuits.circuit import Circuit, Condition, Measure, Values, Variables
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.protocol import EVIDENCE, NONE, REVERSE, STOP, Display, Epoch
+from crosslevel.tasks.protocol import EVIDENCE, IMAGE, NONE, REVERSE, STOP, Display, Epoch
 
 CUE_RATE, OUTCOME_RATE, EVIDENCE_RATE = 60.0, 200.0, 40.0  # Hz
 
@@ -61,7 +61,9 @@ class BasalGanglia(Circuit):
         for name in self.projections:
             crowding = (count_channels(display) / 2) ** values.get(f"channels.{name}", 0)
             variables[name, "strength"] = values[f"weight.{name}"] * crowding
-        return variables | {(name, "plastic"): values[f"plastic.{name}"] for name in ("cue_d1", "cue_d2")}
+            if "plastic :" in self.projections[name].model:
+                variables[name, "plastic"] = values.get(f"plastic.{name}", 1.0)
+        return variables
 
     def start(self, display: Display, values: Values) -> Variables:
         """The critic starts out expecting `prior` of an option, and nothing of other stimuli."""
@@ -76,15 +78,14 @@ class BasalGanglia(Circuit):
         for name, width in display.features.items():
             if name not in SIGNALS:
                 shown += epoch.features[name][0].tolist() if name in epoch.features else [0] * width
-        evidence, stop, reverse = (
-            epoch.features[name][0] if name in epoch.features else 0.0 for name in (EVIDENCE, STOP, REVERSE)
-        )
+        evidence = feature(epoch, EVIDENCE)
         reward = np.nan if epoch.reward is None else float(epoch.reward[0])
         return {
             ("cue", "rate"): np.array(shown) * CUE_RATE,
             ("evidence", "rate"): (evidence + np.sum(evidence)) * EVIDENCE_RATE,
-            ("stop", "rate"): stop * CUE_RATE,
-            ("instruction", "rate"): reverse * CUE_RATE,
+            ("stop", "rate"): feature(epoch, STOP) * CUE_RATE,
+            ("instruction", "rate"): feature(epoch, REVERSE) * CUE_RATE,
+            ("image", "rate"): feature(epoch, IMAGE) * CUE_RATE,
             ("feedback", "rate"): 0.0 if np.isnan(reward) else OUTCOME_RATE,
             ("reward", "rate"): OUTCOME_RATE * reward if reward > 0 else 0.0,
         }

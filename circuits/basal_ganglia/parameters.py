@@ -1,6 +1,7 @@
 """The parameters and conditions of the basal-ganglia circuit."""
 
 import json
+from collections.abc import Mapping
 from importlib.resources import files
 
 from crosslevel.circuits.circuit import STRUCTURE, Condition
@@ -21,10 +22,14 @@ CALIBRATED = {
 }
 
 
-def _calibrated(name: str, value: float) -> Parameter:
-    kind, _, part = name.partition(".")
-    low, high, unit, description = CALIBRATED[kind]
-    return Parameter(name, float(value), low, high, unit, description.format(part), "calibrated")
+def declare(values: Mapping[str, float], source: str) -> tuple[Parameter, ...]:
+    """Return the parameters for values named ``KIND.PART``, where the kinds are those of `CALIBRATED`."""
+    declared = []
+    for name, value in values.items():
+        kind, _, part = name.partition(".")
+        low, high, unit, description = CALIBRATED[kind]
+        declared.append(Parameter(name, float(value), low, high, unit, description.format(part), source))
+    return tuple(declared)
 
 
 PARAMETERS = (
@@ -56,7 +61,8 @@ PARAMETERS = (
     Parameter("prior", 0.35, 0, 1, "", "the reward that the critic first expects of an option"),
     Parameter("dbs_frequency", 0.0, 0, 200, "Hz", "pulses of deep brain stimulation in the STN"),
     *STRUCTURE,
-    *(_calibrated(*item) for item in json.loads(CALIBRATION.read_text(encoding="utf-8")).items()),
+    *declare(json.loads(CALIBRATION.read_text(encoding="utf-8")), "calibrated"),
+    *declare({"weight.image_d1": 0.03, "weight.image_d2": 0.05, "weight.image_critic": 0.5}, "set by hand"),
 )
 
 _PARKINSON = {"lesion.dopamine": 0.7}

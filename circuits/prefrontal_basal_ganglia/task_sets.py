@@ -1,0 +1,113 @@
+"""A second loop, in which the context selects a task set that then steers the motor loop."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crosslevel.circuits.anatomy import Projection, feature
+from crosslevel.circuits.basal_ganglia import CUE_RATE
+from crosslevel.circuits.basal_ganglia import equations as eq
+from crosslevel.circuits.basal_ganglia.parameters import declare
+from crosslevel.circuits.basal_ganglia.populations import poisson
+from crosslevel.circuits.basal_ganglia.projections import actor, excite, inhibit, named
+from crosslevel.circuits.circuit import Values, Variables
+from crosslevel.circuits.prefrontal_basal_ganglia.loops import GATE, copy_loop
+from crosslevel.circuits.prefrontal_basal_ganglia.memory import branch, conjunction, store
+from crosslevel.tasks.protocol import ATTRIBUTES, CARD, CONTEXT, Display, Epoch
+
+SET, STRIPES = "set", 3
+
+_LOOP = copy_loop(SET, (SET,), SET, ("premotor", "interneurons", "stn", *GATE), STRIPES)
+_KEPT = store("kept", "Rule to keep", (SET,), (), "set_cortex", CARD)
+_DROPPED = store("dropped", "Rules ruled out", (SET,), (), "set_cortex", CARD)
+POPULATIONS = {
+    "context": poisson("Context", (CONTEXT,), None),
+    "attributes": poisson("Attributes", (SET, "value"), None),
+    "card": poisson("Card", (SET, "channel"), None, CARD),
+    "set_conflict": conjunction("Conflict\n(task sets)", (SET,), SET),
+    "attended": conjunction("Attended\nattribute", (SET, "value"), ATTRIBUTES),
+    "matching": conjunction("Attended\nmatch", (SET, "channel"), CARD),
+    **_LOOP.populations,
+    **_KEPT.populations,
+    **_DROPPED.populations,
+}
+
+
+def _modulated(source: str, receptor: str) -> Projection:
+    links = {"gain": f"receptors.{receptor}_gain"}
+    return Projection(source, f"set_{receptor}", "g_ampa_post += strength*gain", 10, share=1, links=links)
+
+
+PROJECTIONS = {
+    **_LOOP.projections,
+    **_KEPT.projections,
+    **_DROPPED.projections,
+    "set_rivals": replace(branch("set_cortex", "set_conflict", eq.SECOND), pattern="others", axis=SET),
+    **named(
+        excite("context", "set_cortex", 5, share=1),
+        actor("context", "set_d1", "d1"),
+        actor("context", "set_d2", "d2"),
+        # While task sets compete, the motor loop waits.
+        branch("set_cortex", "set_conflict", eq.FIRST),
+        excite("set_conflict", "stn", 2.5),
+        # The motor striatum learns what each attribute calls for under the task set in force.
+        branch("attributes", "attended", eq.FIRST),
+        branch("set_cortex", "attended", eq.SECOND),
+        actor("attended", "d1", "d1"),
+        actor("attended", "d2", "d2"),
+        # Key cards are on view, so each value of a card already leads to its key.
+        branch("card", "matching", eq.FIRST),
+        branch("set_cortex", "matching", eq.SECOND),
+        excite("matching", "premotor", 5, share=1),
+        excite("matching", "d1", 10, share=1),
+        # An outcome files the rule just used as one to keep or to drop, and empties the other store.
+        excite("reward", "kept_d1", 10, share=1),
+        excite("feedback", "dropped_d1", 15, share=1),
+        inhibit("reward", "dropped_d1", 10, share=1),
+        excite("kept_thalamus", "dropped_interneurons", 5),
+        excite("dropped_thalamus", "kept_interneurons", 5),
+        _modulated("kept", "d1"),
+        _modulated("dropped", "d2"),
+        excite("kept", "set_cortex", 5, share=1),
+    ),
+}
+PARAMETERS = declare(
+    _LOOP.values
+    | _KEPT.values
+    | _DROPPED.values
+    | {"bias.set_conflict": 8, "bias.attended": 8, "bias.matching": 8}
+    | {"weight.context_set_cortex": 0.58, "weight.context_set_d1": 0.53, "weight.context_set_d2": 0.57}
+    | {"plastic.context_set_d1": 0.03, "plastic.context_set_d2": 0.07}
+    | {"weight.set_cortex_set_conflict": 1.0, "weight.set_rivals": 0.5, "weight.set_conflict_stn": 1.0}
+    | {"weight.attributes_attended": 0.5, "weight.set_cortex_attended": 0.35}
+    | {"weight.attended_d1": 0.04, "weight.attended_d2": 0.06}
+    | {"weight.card_matching": 0.5, "weight.set_cortex_matching": 0.35}
+    | {"weight.matching_premotor": 0.3, "weight.matching_d1": 0.3}
+    | {"weight.reward_kept_d1": 0.6, "weight.feedback_dropped_d1": 0.6, "weight.reward_dropped_d1": 2}
+    | {"weight.kept_thalamus_dropped_interneurons": 3, "weight.dropped_thalamus_kept_interneurons": 3}
+    | {"weight.kept_set_d1": 0.3, "weight.dropped_set_d2": 1.0, "weight.kept_set_cortex": 0.2},
+    "set by hand",
+)
+
+
+def axes(display: Display) -> dict[str, int]:
+    """Return the number of task sets: one for each dimension of the stimuli, or `STRIPES` if there is one."""
+    dimensions = display.axes.get("dimension")
+    return {SET: dimensions if dimensions > 1 else STRIPES} if dimensions else {}
+
+
+def variables(display: Display, values: Values) -> Variables:
+    """Return the variables that this part's other parameters set."""
+    return {}
+
+
+def inputs(display: Display, epoch: Epoch) -> Variables:
+    """Return the rates of this part's inputs. Every task set sees a stimulus that has only one dimension."""
+    rates: Variables = {
+        (name, "rate"): feature(epoch, name) * CUE_RATE for name in (CONTEXT, CARD, ATTRIBUTES)
+    }
+    if ATTRIBUTES in epoch.features:
+        rates[ATTRIBUTES, "rate"] = np.resize(
+            rates[ATTRIBUTES, "rate"], axes(display)[SET] * display.axes["value"]
+        )
+    return rates
