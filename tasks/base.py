@@ -28,6 +28,12 @@ TASKS = {
     "go-nogo": "crosslevel.tasks.go_nogo:GoNoGo",
     "stop-signal": "crosslevel.tasks.stop_signal:StopSignal",
     "antisaccade": "crosslevel.tasks.antisaccade:Antisaccade",
+    "delayed-response": "crosslevel.tasks.delayed_response:DelayedResponse",
+    "ignore-update": "crosslevel.tasks.ignore_update:IgnoreUpdate",
+    "set-size": "crosslevel.tasks.set_size:SetSize",
+    "card-sorting": "crosslevel.tasks.card_sorting:CardSorting",
+    "task-sets": "crosslevel.tasks.task_sets:TaskSets",
+    "hierarchical-rules": "crosslevel.tasks.hierarchical_rules:HierarchicalRules",
 }
 
 WHO = ["subject", "condition"]

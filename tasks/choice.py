@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,9 +27,20 @@ REWARD = Column("reward", "1 (rewarded) or 0", binary, required=True)
 
 
 class ChoiceTask(TimedTask):
-    """A task that the value-learning models can do. Its parameters include `TIMING`."""
+    """A task that the value-learning models can do. Its parameters include `TIMING`.
 
-    epochs = ("interval", "choice", "wait", "outcome")
+    Attributes
+    ----------
+    cues : mapping of str to int
+        The columns that together tell the stimulus on which the right choice depends, the context first,
+        with each one's number of values. They hold whole numbers from 1, in the table and in `Epoch.row`.
+    renewed : str
+        The column with each of whose values the stimuli are new.
+    """
+
+    epochs: tuple[str, ...] = ("interval", "choice", "wait", "outcome")
+    cues: Mapping[str, int] = {}
+    renewed: str = ""
 
     def choose(
         self,
@@ -37,6 +50,8 @@ class ChoiceTask(TimedTask):
         payoffs: np.ndarray | None = None,
         active: np.ndarray | None = None,
         row: Row | None = None,
+        features: Mapping[str, np.ndarray] | None = None,
+        before: Sequence[Epoch] = (),
     ) -> Row:
         """Present one trial, and return its ``choice``, ``reward``, ``rt`` and ``deadline``.
 
@@ -52,13 +67,19 @@ class ChoiceTask(TimedTask):
             Who does the trial.
         row : dict, optional
             The trial's other settled columns, for `Epoch.row`. ``upper`` is by default the first channel.
+        features : mapping of str to ndarray, optional
+            What else is shown, from the choice to the end of the trial.
+        before : sequence of Epoch
+            What comes between the interval and the choice.
         """
         times = self.settings
-        agent.present(Epoch("interval", times["interval"], phase, active=active))
+        for epoch in (Epoch("interval", times["interval"], phase, active=active), *before):
+            agent.present(epoch)
+        showing = partial(Epoch, phase=phase, options=shown, features=features or {})
         settled = {"phase": phase, "upper": 0, **(row or {})}
         settled = {name: np.full(len(shown), value) for name, value in settled.items()}
         response = agent.present(
-            Epoch("choice", self.longest("choice"), phase, shown, respond=True, active=active, row=settled)
+            showing("choice", self.longest("choice"), respond=True, active=active, row=settled)
         )
         answered = response.channel != NONE
         if active is not None:
@@ -66,8 +87,8 @@ class ChoiceTask(TimedTask):
         picked = np.arange(len(shown)), response.channel
         reward = np.where(answered, np.nan if payoffs is None else payoffs[picked], np.nan)
         if payoffs is not None and answered.any():
-            agent.present(Epoch("wait", times["wait"], phase, shown, active=answered))
-            agent.present(Epoch("outcome", times["outcome"], phase, shown, reward=reward, active=answered))
+            agent.present(showing("wait", times["wait"], active=answered))
+            agent.present(showing("outcome", times["outcome"], reward=reward, active=answered))
         choice = np.where(answered, shown[picked], NONE)
         return {"choice": choice, "reward": reward, "rt": response.rt, "deadline": times["deadline"]}
 
