@@ -229,6 +229,13 @@ class Task:
             return pd.DataFrame(columns=[*keys, "value"])
         return pd.concat(parts).groupby(keys, sort=False, as_index=False)["value"].mean()
 
+    def drawable(self, trials: pd.DataFrame) -> list[str]:
+        """Return the `charts` that `trials` allow: without response times, only those of choices."""
+        from crosslevel.tasks.charts import CHARTS
+
+        timed = "rt" in trials and trials["rt"].notna().any()
+        return [name for name in self.charts if timed or not CHARTS[name].timed]
+
     def plot(
         self,
         trials: pd.DataFrame,
@@ -255,7 +262,7 @@ class Task:
             return plot_learning(self.curves(trials), self.curve_labels, ax, overlay)
         if chart not in self.charts:
             raise unknown(f"chart of {self.name}", chart, self.charts)
-        if "rt" not in trials or trials["rt"].isna().all():
+        if chart not in self.drawable(trials):
             raise InputError(f"The chart {chart} needs response times, and these trials have none.")
         return CHARTS[chart].draw(
             self, with_condition(trials), simulated if simulated is None else with_condition(simulated), ax

@@ -134,6 +134,17 @@ class Chart:
 
     caption: str
     draw: Callable[..., Any]
+    timed: bool = True
+    """Whether it needs response times."""
+
+
+def _broken_down(name: str, caption: str, x: str, y: str) -> dict[str, Chart]:
+    """Return the chart of choices whose curves `KeyedTask.breakdown` gives."""
+
+    def table(task: Any, trials: pd.DataFrame, observed: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([_means(trials, curve, *xy) for curve, *xy in task.breakdown(name, trials)])
+
+    return {name: Chart(caption, partial(_curves, table, (x, y)), timed=False)}
 
 
 CHARTS = {
@@ -152,5 +163,25 @@ CHARTS = {
     "inhibition": Chart(
         "The inhibition function, at the delays that a quarter of the subjects met",
         partial(_curves, _inhibition, ("Delay of the stop signal (s)", "Share of failed stops")),
+    ),
+    **_broken_down(
+        "reports",
+        "Where the reports fall. With a distractor, positive is towards it",
+        "Report less cue (degrees)",
+        "Share of reports",
+    ),
+    **_broken_down("probes", "Accuracy for each kind of probe", "Probe", "Share correct"),
+    **_broken_down("load", "Accuracy by set size, early and late in a block", "Set size", "Share correct"),
+    **_broken_down(
+        "forgetting",
+        "Accuracy by the time since the image was last answered correctly",
+        "Delay (trials)",
+        "Share correct",
+    ),
+    **_broken_down(
+        "response-demand",
+        "Errors, by whether the previous key had to be pressed again",
+        "Response demanded",
+        "Conditional probability",
     ),
 }

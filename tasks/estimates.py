@@ -1,13 +1,16 @@
-"""Scores that are not means: d′, the Weibull psychometric function and the stop-signal reaction time."""
+"""Scores that are not means: d′, slopes, psychometric and learning curves, and the stop-signal time."""
 
+import functools
 import math
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 STOPPING = (0.25, 0.75)
 """The shares of failed stops between which the stop-signal reaction time is estimated."""
 _SLOPES = (0.3, 8.0)
+_LEARNED = 3.0  # the gain in log-likelihood over guessing that shows learning
 
 
 def detection(signal: np.ndarray, noise: np.ndarray) -> tuple[float, float]:
@@ -77,3 +80,38 @@ def ssrt(go: np.ndarray, stop: np.ndarray, delay: np.ndarray, fixed: bool = Fals
         if STOPPING[0] <= failed[rows].mean() <= STOPPING[1]
     ]
     return float(np.mean(found)) if found else math.nan
+
+
+def slope(x: Any, y: Any) -> float:
+    """Return the least-squares rise in `y` for each unit of `x`, over the pairs without NaN."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    known = ~np.isnan(x + y)
+    x, y = x[known], y[known]
+    if not len(x) or not np.ptp(x):
+        return math.nan
+    return float((x - x.mean()) @ y / (len(x) * x.var()))
+
+
+@functools.lru_cache(maxsize=2)
+def _sigmoids(length: int, chance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a grid of learning curves, their log odds, and the logarithms of their rates of error."""
+    middles, widths = np.linspace(0, length * 5 / 6, 36), np.geomspace(1, max(length / 2, 2), 12)
+    rise = 1 + np.tanh((np.arange(length) - middles[:, None, None]) / (2 * widths[:, None]))
+    rise = (rise - rise[..., :1]) / (2 - rise[..., :1])
+    curves = chance + np.outer(np.linspace(0, 0.99 - chance, 14), rise).reshape(-1, length)
+    return curves, np.log(curves / (1 - curves)).astype(np.float32), np.log1p(-curves).astype(np.float32)
+
+
+def learning_curve(correct: np.ndarray, chance: float) -> np.ndarray:
+    """Return each trial's accuracy on the likeliest sigmoid that starts at `chance`. NaN is no response.
+
+    Its middle, width and top are searched on a grid, since the likelihood has many peaks. It stays at
+    chance unless another curve is about 20 times likelier.
+    """
+    step = -(-len(correct) // 400)  # longer sessions are binned
+    bins = np.arange(len(correct)) // step
+    curves, odds, wrong = _sigmoids(int(bins[-1]) + 1, chance)
+    right, answered = (np.bincount(bins, x).astype(np.float32) for x in (correct == 1, ~np.isnan(correct)))
+    # BLAS would spend longer on starting threads.
+    likelihood = np.einsum("ct,t->c", odds, right) + np.einsum("ct,t->c", wrong, answered)
+    return curves[likelihood.argmax() if likelihood.max() - likelihood[0] > _LEARNED else 0][bins]

@@ -34,7 +34,11 @@ def read_cells(path: Path, expected: Collection[str]) -> pd.DataFrame:
     expected : collection of str
         Headers that the file may have, as from `header_key`. The row that holds most of them is the header.
     """
-    text = _text(path)
+    if path.suffix.lower() == ".mat":
+        from crosslevel.tasks.matlab import read_matlab
+
+        return read_matlab(path, MAX_CELLS)
+    text = read_text(path)
     try:
         found = _candidates(text[: 2**20], expected)
         _, skipped, separator = max(found, key=lambda candidate: candidate[0], default=((), 0, ","))
@@ -61,13 +65,14 @@ def read_cells(path: Path, expected: Collection[str]) -> pd.DataFrame:
     return cells.loc[:, cells.columns != ""]
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path, what: str = "a CSV file of trials") -> str:
+    """Return the text of a file, which may be compressed. `what` it should be is for error messages."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path}: {reason}. Give the path of a CSV file of trials.") from None
+        raise InputError(f"Cannot read {path}: {reason}. Give the path of {what}.") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} holds over {MAX_BYTES >> 20} MB, the limit. Split it by subject.")
     if data.startswith(_SPREADSHEETS):

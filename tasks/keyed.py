@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.base import Row
+from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING, ChoiceTask
 from crosslevel.tasks.protocol import NONE, Agent, Display, Epoch
 from crosslevel.tasks.timed import classify
@@ -17,9 +17,12 @@ from crosslevel.tasks.timed import classify
 if TYPE_CHECKING:
     import pandas as pd
 
+Curve = tuple[str, Any, Any]
+"""A curve's name, and every trial's place along it and value; NaN where none applies."""
 MOST_TRIALS = 10_000
 MEMORY_TIMING = (replace(TIMING[0], default=1.0, description="blank time before each trial"), *TIMING[1:])
 """`TIMING`, with an interval long enough to forget the last trial."""
+RULE_TIMING = (replace(MEMORY_TIMING[0], default=0.6), *TIMING[1:])
 
 
 def duration(name: str, default: float, description: str) -> Parameter:
@@ -27,7 +30,7 @@ def duration(name: str, default: float, description: str) -> Parameter:
     return Parameter(name, default, 0.01, 60, "s", description)
 
 
-CONTEXT_TIMING = (duration("context", 0.3, "time for which the context is shown alone"), *TIMING)
+CONTEXT_TIMING = (duration("context", 0.3, "time for which the context is shown alone"), *RULE_TIMING)
 CONTEXT_EPOCHS = ("interval", "context", "choice", "wait", "outcome")
 
 
@@ -50,6 +53,16 @@ def by_trial(schedules: Sequence[Mapping[str, np.ndarray]]) -> Iterator[Row]:
     """Turn each subject's columns into each trial's row of all subjects."""
     columns = {name: np.stack([own[name] for own in schedules], axis=1) for name in schedules[0]}
     return (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+
+
+def most_trials(trials: pd.DataFrame) -> int:
+    """Return the length of the longest history in a table, which may be empty."""
+    return min(max(histories(trials).size(), default=0), MOST_TRIALS)
+
+
+def share(event: pd.Series, among: pd.Series) -> pd.Series:
+    """Return `event` as 1 or 0 on the trials `among` which its share is wanted, and NaN on the others."""
+    return event.astype(float).where(among)
 
 
 class KeyedTask(ChoiceTask):
@@ -89,7 +102,8 @@ class KeyedTask(ChoiceTask):
         phase, settled = row.get("phase", ""), row | {"upper": answer}
         done = self.choose(agent, phase, shown, payoffs, active, settled, features, before)
         correct = np.where(done["choice"] == NONE, np.nan, done["choice"] == answer)
-        return row | {"choice": done["choice"], "correct": correct} | done | _taking_part(active)
+        taking_part = {} if active is None else {"active": active}
+        return row | {"choice": done["choice"], "correct": correct} | done | taking_part
 
     def upper(self, trials: pd.DataFrame) -> np.ndarray:
         return trials["correct"].to_numpy(float)
@@ -101,8 +115,13 @@ class KeyedTask(ChoiceTask):
         return score + " (s)" * ("rt" in self.contrasts.get(score, (score,))[0].split("_"))
 
     def measures(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
-        return {"accuracy": trials["correct"], "mean_rt": trials["rt"], "omissions": trials["choice"].isna()}
+        return {
+            "accuracy": trials["correct"],
+            "success": trials["correct"].where(trials["choice"].notna(), 0),
+            "mean_rt": trials["rt"],
+            "omissions": trials["choice"].isna(),
+        }
 
-
-def _taking_part(active: np.ndarray | None) -> Row:
-    return {} if active is None else {"active": active}
+    def breakdown(self, chart: str, trials: pd.DataFrame) -> Iterator[Curve]:
+        """Yield the curves of one of the task's `charts` of choices."""
+        raise NotImplementedError

@@ -30,6 +30,10 @@ def plot_curves(curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, o
         ax.plot(x, mean, color=colour, marker=markers[name], markersize=3, label=literal(label))
         ax.fill_between(x, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
     ax.set(xlabel=labels[0], ylabel=labels[1])
+    if curves["x"].dtype.kind in "if" and curves["x"].nunique() > 1 and (curves["x"] % 1 == 0).all():
+        ax.locator_params(axis="x", integer=True)
+    elif curves["x"].dtype.kind not in "if":  # categories
+        ax.margins(x=0.2)
     if not overlay and len(ax.lines) > 1:
         ax.legend(frameon=False, fontsize="small", ncols=1 + len(ax.lines) // 7)
     return ax.figure

@@ -32,7 +32,7 @@ from crosslevel.tasks.filters import parse_filters
 MAX_FILES = 10_000
 LABELS = ("subject", "condition", "session")
 
-_SUBJECT = ("subj", "subjid", "subjidx", "subjectid", "participant", "participantid", "workerid")
+_SUBJECT = ("subj", "subjid", "subjidx", "subno", "subjectid", "participant", "participantid", "workerid")
 _COMMON = (
     Column("subject", "a name or number", complete=True, aliases=_SUBJECT),
     Column("condition", "a label", complete=True),
@@ -80,8 +80,8 @@ def read_trials(
     Parameters
     ----------
     files : path, list of paths, DataFrame or Reading
-        Text tables with a row for each trial, which may be compressed as ``.gz``. A `Reading` is returned
-        as it is.
+        Text tables with a row for each trial, which may be compressed as ``.gz``, or MATLAB files with a
+        matrix and its columns' names. A `Reading` is returned as it is.
     task : str or Task
     columns : mapping, optional
         The header that plays each role, such as ``{"reward": "feedback"}``. An empty header turns a role off.
@@ -185,7 +185,9 @@ class _Layout:
         """Return the kept rows with each role's column parsed, indexed by their source and line."""
         source = str(path or "The table")
         cells = cells.set_axis(
-            pd.MultiIndex.from_product([[f"{source}, {'line' if path else 'row'}"], cells.index])
+            pd.MultiIndex.from_product(
+                [[f"{source}, {'line' if path and path.suffix != '.mat' else 'row'}"], cells.index]
+            )
         )
         headers = self._headers(cells, source)
         cells = self._kept(cells, headers, source)

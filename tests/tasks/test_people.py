@@ -1,14 +1,16 @@
 """Scores of public data, against the values in its catalogue and against pandas on the raw files."""
 
 import os
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.io import loadmat
 
-from crosslevel.tasks import score
+from crosslevel.tasks import get_task, read_trials, score
 
 SRO = {"keep": {"exp_stage": "test"}, "recode": {"rt_ms": {-1: "", 0: ""}}}
 
@@ -86,3 +88,46 @@ def test_the_test_phase_of_cavanagh():
     slowing = result.summary.query("score == 'conflict_slowing'").sort_values("condition")["estimate"]
     np.testing.assert_allclose(slowing, (raw["HC"] - raw["LC"]).groupby("dbs").mean())
     assert score(file, "two-choice").trials["choice"].mean() == pytest.approx(0.6823, abs=1e-4)
+
+
+def test_set_size_of_collins_2012():
+    file = data("rlwm/collins2012.mat")
+    result = score(file, "set-size", recode={"rt": {-1: ""}})
+    trials, sizes = result.trials, result.trials.groupby("set_size")
+    assert (len(trials), trials["subject"].nunique(), trials["choice"].isna().sum()) == (53_573, 79, 484)
+    assert sizes["correct"].mean().tolist() == pytest.approx(
+        [0.8753, 0.8639, 0.8064, 0.7695, 0.7378], abs=5e-5
+    )
+    assert sizes["rt"].mean().tolist() == pytest.approx([0.52, 0.63, 0.68, 0.73, 0.77], abs=0.005)
+    curves = result.curves.groupby(["x", "curve"])["value"].mean()
+    assert curves[3].tolist() == pytest.approx([0.94, 0.88, 0.76, 0.66, 0.59], abs=0.006)
+    assert curves[9].tolist() == pytest.approx([0.98, 0.96, 0.96, 0.92, 0.89], abs=0.006)
+    # The authors' own counts of presentations and delays
+    np.testing.assert_array_equal(trials[["presentation", "delay"]], loadmat(file)["expe_data"][:, [7, 16]])
+
+
+def test_card_sorting_of_hbayesdm():
+    file, sheet = data("wcst/hbayesdm_example.txt"), data("wcst/hbayesdm_answersheet.txt")
+    result = score(file, get_task("card-sorting", sheet=sheet))
+    assert result.trials["correct"].mean() == pytest.approx(0.6560, abs=5e-5)
+    categories = result.scores.query("score == 'categories'")["value"]
+    assert (
+        categories.tolist() == [6, 2, 6, 5, 6, 6, 1, 6, 4, 2] and result.task.settings["version"] == "classic"
+    )
+    cards, expected = pd.read_csv(sheet, sep="\t", index_col=0), []
+    for _, rows in pd.read_csv(file, sep="\t").groupby("subjID"):
+        sorts = [(list(cards.index[cards[str(r.trial)] == r.choice]), r.outcome) for r in rows.itertuples()]
+        pairs = [a == b for (a, paid), (b, _) in pairwise(sorts) if not paid and len(a) == len(b) == 1]
+        expected.append(np.mean(pairs))
+    np.testing.assert_allclose(result.scores.query("score == 'perseveration'")["value"], expected)
+
+
+def test_hierarchical_rules_of_the_self_regulation_ontology():
+    file = data("hierarchical/sro_retest.csv.gz")
+    trials = read_trials(file, "hierarchical-rules", {"shape": "stim", "rt_ms": "rt"}, **SRO).trials
+    assert set(trials["structure"]) == {"hierarchical"} and trials["rt"].mean() == pytest.approx(
+        0.887, abs=5e-4
+    )
+    success = trials["correct"].fillna(0)
+    found = [success.mean(), success[trials["trial"] < 60].mean(), success[trials["trial"] >= 300].mean()]
+    assert found == pytest.approx([0.4798, 0.398, 0.540], abs=6e-4)
