@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel
+from crosslevel.abstractions.cued import CuedModel
 from crosslevel.abstractions.model import MODELS, Derived, Free, Model, get_model
 from crosslevel.abstractions.timed import LAPSES, TimedModel
 from crosslevel.core.names import lazily
@@ -21,6 +22,7 @@ __all__ = [
     "LAPSES",
     "MODELS",
     "ChoiceModel",
+    "CuedModel",
     "Derived",
     "FitResult",
     "Free",

@@ -1,15 +1,17 @@
-"""Models that choose among the options shown by softmax, and learn from the reward."""
+"""Models that choose among the options shown, and learn from the reward."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax, select
-from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Values
-from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response
+from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Trial, Values
+from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response, Task
+from crosslevel.tasks.protocol import CARD, ITEM
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,13 +31,54 @@ def inverse_temperature(default: float, margin: float) -> Free:
     return Free("beta", default, 0, 100, description="inverse temperature", margin=margin, prior_sd=1.0)
 
 
-class ChoiceModel(Model):
-    """A model of choice. A subclass declares its parameters and writes `start`, `logits` and `learn`.
-
-    Each is written for one subject, with arrays that hold one entry for each of the task's options.
-    """
+class Chooser(Model):
+    """What all models of choice share. Write one as a `ChoiceModel` or a `CuedModel`."""
 
     task_type = ChoiceTask
+
+    def policy(self, p: Values, state: State, trial: Trial) -> Array:
+        """Return the log-probability of choosing each option, valid for those that are ``shown``."""
+        raise NotImplementedError
+
+    def learned(self, p: Values, state: State, trial: Trial, chosen: Array) -> tuple[State, Latents]:
+        """Return the state after a trial with feedback, and its latent variables."""
+        raise NotImplementedError
+
+    def features(self, task: Any, columns: Any) -> dict[str, np.ndarray]:
+        """Return more entries of a trial, as finite arrays, from a trial table or an `Epoch.row`."""
+        return {}
+
+    def encode(self, task: ChoiceTask, trials: pd.DataFrame) -> dict[str, np.ndarray]:
+        choice, reward = task.numbers(trials["choice"]), trials["reward"].to_numpy(float)
+        return choice_trial(task.shown(trials), choice, reward) | self.features(task, trials)
+
+    def chance(self, encoded: dict[str, np.ndarray]) -> np.ndarray:
+        return -np.log((encoded["shown"] != NONE).sum(axis=1))
+
+    def update(self, p: Values, state: State, trial: Trial, size: int) -> tuple[State, Latents]:
+        """Return the state after a trial, which changes only with feedback, and the latents of `learned`."""
+        learned, latents = self.learned(p, state, trial, one_hot(trial["choice"], size))
+        latents = {name: jnp.where(trial["feedback"], value, jnp.nan) for name, value in latents.items()}
+        return select(trial["feedback"], learned, state), latents
+
+    def step(self, p: Values, state: State, trial: Trial) -> tuple[State, Array, Latents]:
+        policy = self.policy(p, state, trial)
+        log_p = jnp.where(jnp.arange(len(policy)) == trial["choice"], policy, 0).sum()
+        state, latents = self.update(p, state, trial, len(policy))
+        return state, log_p, {"probability": jnp.exp(log_p), **latents}
+
+    def agent(self, subjects: Subjects, rngs: Sequence[np.random.Generator]) -> ChoiceAgent:
+        return ChoiceAgent(self, subjects, rngs)
+
+
+class ChoiceModel(Chooser):
+    """A model of choice. A subclass declares its parameters and writes `start`, `logits` and `learn`.
+
+    Each is written for one subject, with arrays that hold one entry for each of the task's options. Where the
+    right choice depends on a stimulus, each stimulus gets a state of its own.
+    """
+
+    needs = "options whose value can be learned, alone or for each stimulus, without a rule or a memory test"
 
     def logits(self, p: Values, state: State) -> Array:
         """Return each option's preference. The choice is a softmax over those shown."""
@@ -53,36 +96,27 @@ class ChoiceModel(Model):
     def size(self, task: ChoiceTask) -> int:
         return len(task.options)
 
-    def encode(self, task: ChoiceTask, trials: pd.DataFrame) -> dict[str, np.ndarray]:
-        choice, reward = task.numbers(trials["choice"]), trials["reward"].to_numpy(float)
-        return choice_trial(task.shown(trials), choice, reward)
+    def can_do(self, task: Task) -> bool:
+        return super().can_do(task) and not {CARD, ITEM}.intersection(task.display.features)
 
-    def chance(self, encoded: dict[str, np.ndarray]) -> np.ndarray:
-        return -np.log((encoded["shown"] != NONE).sum(axis=1))
+    def for_task(self, task: Any) -> Model:
+        from crosslevel.abstractions.cued import for_each_stimulus
 
-    def policy(self, p: Values, state: State, shown: Array) -> Array:
-        """Return the log-probability of choosing each option, valid for those that are `shown`."""
-        logits = self.logits(p, state)
-        # Masks, unlike indexing, compile to vector instructions.
+        return for_each_stimulus(self) if task.cues else self
+
+    def policy(self, p: Values, state: State, trial: Trial) -> Array:
+        logits, shown = self.logits(p, state), trial["shown"]
         offered = jnp.stack([jnp.where(jnp.arange(len(logits)) == on, logits, 0).sum() for on in shown])
         return logits - load_jax().nn.logsumexp(jnp.where(shown == NONE, -1e30, offered))
 
-    def update(self, p: Values, state: State, trial: dict[str, Array], size: int) -> tuple[State, Latents]:
-        """Return the state after a trial, which changes only with feedback, and the latents of `learn`."""
-        options = jnp.arange(size)
-        chosen, shown = options == trial["choice"], (options == trial["shown"][:, None]).any(axis=0)
-        learned, latents = self.learn(p, state, 1.0 * chosen, trial["reward"], 1.0 * shown)
-        latents = {name: jnp.where(trial["feedback"], value, jnp.nan) for name, value in latents.items()}
-        return select(trial["feedback"], learned, state), latents
+    def learned(self, p: Values, state: State, trial: Trial, chosen: Array) -> tuple[State, Latents]:
+        shown = (jnp.arange(len(chosen)) == trial["shown"][:, None]).any(axis=0)
+        return self.learn(p, state, chosen, trial["reward"], 1.0 * shown)
 
-    def step(self, p: Values, state: State, trial: dict[str, Array]) -> tuple[State, Array, Latents]:
-        policy = self.policy(p, state, trial["shown"])
-        log_p = jnp.where(jnp.arange(len(policy)) == trial["choice"], policy, 0).sum()
-        state, latents = self.update(p, state, trial, len(policy))
-        return state, log_p, {"probability": jnp.exp(log_p), **latents}
 
-    def agent(self, subjects: Subjects, rngs: Sequence[np.random.Generator]) -> ChoiceAgent:
-        return ChoiceAgent(subjects, rngs)
+def one_hot(index: Array, size: int) -> Array:
+    """Return 1 at `index` and 0 elsewhere. Masks, unlike indexing, compile to vector instructions."""
+    return 1.0 * (jnp.arange(size) == index)
 
 
 def choice_trial(shown: np.ndarray, choice: np.ndarray, reward: np.ndarray) -> dict[str, np.ndarray]:
@@ -97,10 +131,11 @@ def choice_trial(shown: np.ndarray, choice: np.ndarray, reward: np.ndarray) -> d
 
 
 class ChoiceAgent:
-    """Copies of a `ChoiceModel` doing a task. They have no clock, so they leave no response times."""
+    """Copies of a `Chooser` doing a task. They have no clock, so they leave no response times."""
 
-    def __init__(self, subjects: Subjects, rngs: Sequence[np.random.Generator]) -> None:
+    def __init__(self, model: Chooser, subjects: Subjects, rngs: Sequence[np.random.Generator]) -> None:
         self.subjects, self.rngs, self.n_subjects = subjects, rngs, len(rngs)
+        self._read, self._features = functools.partial(model.features, subjects.task), dict[str, np.ndarray]()
         self._rows = np.arange(len(rngs))
         self._nothing = Response(np.full(len(rngs), NONE), np.full(len(rngs), np.nan))
         self._uniforms, self._used = np.empty((len(rngs), _BLOCK)), np.full(len(rngs), _BLOCK)
@@ -109,11 +144,13 @@ class ChoiceAgent:
     def present(self, epoch: Epoch) -> Response:
         active = np.ones(self.n_subjects, bool) if epoch.active is None else epoch.active
         if epoch.reward is not None and self._last is not None:
-            self.subjects.step(choice_trial(*self._last, np.where(active, epoch.reward, np.nan)))
+            self.subjects.step(
+                choice_trial(*self._last, np.where(active, epoch.reward, np.nan)) | self._features
+            )
         if not epoch.respond or epoch.options is None:
             return self._nothing
-        shown = epoch.options
-        policy = self.subjects.call("policy", shown)
+        shown, self._features = epoch.options, self._read(epoch.row)
+        policy = self.subjects.call("policy", {"shown": shown} | self._features)
         cumulative = np.exp(np.where(shown == NONE, -np.inf, policy[self._rows[:, None], shown])).cumsum(
             axis=1
         )

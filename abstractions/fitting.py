@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.abstractions import ep_abc_fit
+from crosslevel.abstractions import ep_abc_fit, stepped
 from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.estimation import Estimator, starting_points
 from crosslevel.abstractions.likelihood import Likelihood
@@ -67,7 +67,8 @@ class Search:
         # One subject's second optimum often lies far out, such as a tiny learning rate with a large beta.
         spread = 1.0 if pooled else 2.0
         starts = starting_points(count, len(design.free), spread, stream(self.seed, "starts"))
-        solution = Solution.find(Estimator(likelihood, float(self.method == "map")), groups, starts)
+        find = stepped.find if stepped.terms(design) else Solution.find
+        solution = find(Estimator(likelihood, float(self.method == "map")), groups, starts)
         if len(failed := units[~np.isfinite(solution.cost)]):
             raise InputError(
                 f"The likelihood of {model} is not finite for subject {failed['subject'].iloc[0]} from any "

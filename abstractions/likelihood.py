@@ -41,7 +41,7 @@ class Likelihood:
         self.design, self.task, self.trials, self.jobs = design, task, trials, jobs
         self._signature = (model, model.size(task), design.layout)
         unit = trials.groupby(WHO, sort=False).ngroup().to_numpy()
-        history, counts = histories(trials), np.bincount(unit)
+        history, counts = histories(trials, getattr(task, "renewed", "")), np.bincount(unit)
         order = np.lexsort((history.ngroup().to_numpy(), unit))
         position = np.empty(len(unit), int)
         position[order] = np.arange(len(unit)) - np.repeat(counts.cumsum() - counts, counts)

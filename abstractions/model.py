@@ -6,14 +6,14 @@ import copy
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from crosslevel.abstractions.backend import LANES, load_jax, select
 from crosslevel.core.errors import InputError
-from crosslevel.core.names import load
+from crosslevel.core.names import load, unknown
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks import TASKS, Agent, Task, get_task
 
@@ -29,6 +29,13 @@ MODELS = {
     "actor-critic": "crosslevel.abstractions.models.actor_critic:ActorCritic",
     "opal": "crosslevel.abstractions.models.opal:Opal",
     "opal-star": "crosslevel.abstractions.models.opal_star:OpalStar",
+    "rlwm": "crosslevel.abstractions.models.rlwm:Rlwm",
+    "attentional-updating": "crosslevel.abstractions.models.attentional_updating:AttentionalUpdating",
+    "cognitive-rl": "crosslevel.abstractions.models.cognitive_rl:CognitiveRl",
+    "parallel-rl": "crosslevel.abstractions.models.parallel_rl:ParallelRl",
+    "parallel-rl-weighted": "crosslevel.abstractions.models.parallel_rl:WeightedParallelRl",
+    "c-ts": "crosslevel.abstractions.models.c_ts:ContextTaskSets",
+    "mixture-of-experts": "crosslevel.abstractions.models.mixture_of_experts:MixtureOfExperts",
     "ddm": "crosslevel.abstractions.models.ddm:Ddm",
     "ddm-collapsing": "crosslevel.abstractions.models.ddm_collapsing:DdmCollapsing",
     "rl-ddm": "crosslevel.abstractions.models.rl_ddm:RlDdm",
@@ -50,6 +57,8 @@ Values = Any
 State = Any
 """What a subject has learned: an array, or a tuple or dict of arrays."""
 Latents = dict[str, Array]
+Trial = dict[str, Array]
+"""What a model reads of one trial."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,11 +76,14 @@ class Free(Parameter):
         The prior's standard deviation on the unbounded scale.
     held : float, optional
         Makes the parameter optional: it is held at this value unless it is shared, split or given a formula.
+    stepped : bool
+        Whether the likelihood is flat in it, apart from jumps. It is then fitted on a grid.
     """
 
     margin: float
     prior_sd: float = 1.5
     held: float | None = None
+    stepped: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "default", float(self.default))
@@ -123,7 +135,9 @@ class Free(Parameter):
         """
         steepness = float(self.bounded(np.zeros(()))[1]) / self.prior_sd
         default, margin = alone * self._link(self.default), float(f"{self.margin / steepness / size:.2g}")
-        return Free(self.name, default / size, margin=margin, prior_sd=self.prior_sd / size)
+        return Free(
+            self.name, default / size, margin=margin, prior_sd=self.prior_sd / size, stepped=self.stepped
+        )
 
     def _link(self, value: float) -> float:
         ends = [(1, value - self.low), (-1, self.high - value)]
@@ -158,6 +172,24 @@ class Derived:
     description: str = ""
 
 
+@dataclass(frozen=True)
+class Condition:
+    """Example settings that stand for a group of people.
+
+    Attributes
+    ----------
+    description : str
+    changes : mapping of str to float
+        The parameters that differ from those of `against`, with their new values.
+    against : str
+        The condition with which the group was compared. Without one, the changes are to the defaults.
+    """
+
+    description: str
+    changes: Mapping[str, float] = field(default_factory=dict)
+    against: str = ""
+
+
 class Model:
     """An abstract model. Most are written as a `ChoiceModel`, which needs less.
 
@@ -170,8 +202,11 @@ class Model:
     derived : tuple of Derived
     defaults : mapping of str to float
         Defaults of single levels, such as ``drift[trial_type=nogo]``, that differ from their parameter's.
+    conditions : mapping of str to Condition
     task_type : type
         The kind of task that the model can do.
+    needs : str
+        What it needs of a task, to explain a refusal.
     timed, independent : bool
         Whether it explains response times, and whether it learns nothing from trial to trial.
     has_likelihood : bool
@@ -191,7 +226,9 @@ class Model:
     constants: tuple[Parameter, ...] = ()
     derived: tuple[Derived, ...] = ()
     defaults: Mapping[str, float] = {}
+    conditions: Mapping[str, Condition] = {}
     task_type: type[Task] = Task
+    needs = ""
     timed = independent = False
     has_likelihood = True
     explains: tuple[str, ...] = ()
@@ -267,6 +304,30 @@ class Model:
         """Return an agent that does the task by calling `step` through `subjects`."""
         raise NotImplementedError
 
+    def condition(self, name: str) -> dict[str, float]:
+        """Return the parameters that one of the model's `conditions` sets."""
+        if not self.conditions:
+            raise InputError(
+                f"{self.name} has no conditions: most go with a circuit. To change it, use --set NAME=VALUE."
+            )
+        if name not in self.conditions:
+            raise unknown(f"condition of {self.name}", name, self.conditions)
+        found = self.conditions[name]
+        return (self.condition(found.against) if found.against else {}) | dict(found.changes)
+
+    def directions(self) -> pd.DataFrame:
+        """Return ``condition, against, parameter, direction``: ``up`` or ``down`` for each change."""
+        import pandas as pd
+
+        rows, defaults = [], {p.name: p.default for p in self.parameters}
+        for name, found in self.conditions.items():
+            before = defaults | (self.condition(found.against) if found.against else {})
+            rows += [
+                (name, found.against, parameter, "up" if value > before[parameter] else "down")
+                for parameter, value in found.changes.items()
+            ]
+        return pd.DataFrame(rows, columns=["condition", "against", "parameter", "direction"])
+
     def check_finite(self, numbers: np.ndarray) -> None:
         """Refuse to go on simulating once the model's numbers have overflowed."""
         if not np.isfinite(numbers).all():
@@ -289,8 +350,10 @@ class Model:
         if not self.can_do(task):
             tasks = [name for name in TASKS if self.can_do(get_task(name))]
             models = [name for name in MODELS if get_model(name).can_do(task)]
+            reason = f": it needs {self.needs}" if self.needs else ""
             raise InputError(
-                f"{self.name} cannot do {task.name}. It can do: {', '.join(tasks) or 'no bundled task'}. "
+                f"{self.name} cannot do {task.name}{reason}. "
+                f"It can do: {', '.join(tasks) or 'no bundled task'}. "
                 f"Models for {task.name}: {', '.join(models) or 'none is bundled'}."
             )
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.abstractions.backend import LANES, batched, load_jax
+from crosslevel.abstractions.backend import LANES, batched, load_jax, select
 from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.formulas import Formula
 from crosslevel.abstractions.layout import on_trials
@@ -67,6 +67,12 @@ class Subjects:
             self._state = state
         return self._trim(latents)
 
+    def restart(self, who: np.ndarray) -> None:
+        """Let the subjects marked in `who` forget all that they have learned."""
+        if self._state is not None:
+            fresh = _method(self.model, self._size, self._off, "start")(self._values)
+            self._state = _restart()(who[self._rows], fresh, self._state)
+
     def _call(self, method: str, inputs: Any) -> Any:
         compiled = functools.partial(_method, self.model, self._size, self._off)
         if self._state is None:
@@ -84,6 +90,11 @@ class Subjects:
 def _method(model: Model, size: Hashable, off: tuple[str, ...], name: str) -> Callable:
     zeros = dict.fromkeys(off, 0.0)
     return batched(lambda p, *rest: getattr(model, name)(SimpleNamespace(**p | zeros), *(rest or [size])))
+
+
+@functools.cache
+def _restart() -> Callable:
+    return batched(select)
 
 
 class _Prompter:
@@ -116,6 +127,7 @@ class _Prompter:
         self._lengths, self._own = np.array([len(rows) for rows in own]), np.concatenate(own)
         self._needed = {factor.column for factor in design.factors}
         self._opening = True
+        self._block: Any = None
         self._columns: dict[str, np.ndarray] = {"trial": np.zeros(self.n_subjects, int)}
         self._entered: dict[str, np.ndarray] | None = None
 
@@ -148,6 +160,10 @@ class _Prompter:
         ):
             self.subjects.enter(self._design.rows(now, self._moments.__getitem__))
             self._entered = now
+        if (renewed := getattr(task, "renewed", "")) in epoch.row:
+            if (new := epoch.row[renewed] != self._block).any():
+                self.subjects.restart(new)
+            self._block = epoch.row[renewed].copy()
         return self.agent.present(epoch)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax
-from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Values, is_off
+from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Trial, Values, is_off
 from crosslevel.core.errors import InputError
 from crosslevel.tasks import NONE, Epoch, Response, SpeededTask, Task
 from crosslevel.tasks.base import WHO
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crosslevel.abstractions.simulation import Subjects
-
-Trial = dict[str, Array]
 
 RESOLUTION = 0.01
 """Seconds. For the pseudo-R², a perfect model knows the response, and its time to within this."""

@@ -82,6 +82,7 @@ def catalogue(name: str | None = None) -> Catalogue:
             {"Name": key, "Description": f"{p.source} {p.effect} {p.target}"}
             for key, p in thing.projections.items()
         ]
+    if getattr(thing, "conditions", None):
         lists["Conditions"] = _conditions(thing)
     if hasattr(thing, "epochs"):
         lists["Columns of a trial file"] = [{"Role": c.name, "Description": c.expects} for c in thing.columns]
@@ -100,8 +101,8 @@ def _title(study: Path) -> str:
     return tomllib.loads(study.read_text(encoding="utf-8")).get("title", "")
 
 
-def _conditions(circuit: Any) -> list[dict[str, str]]:
-    return [{"Name": name, "Description": known.description} for name, known in circuit.conditions.items()]
+def _conditions(owner: Any) -> list[dict[str, str]]:
+    return [{"Name": name, "Description": known.description} for name, known in owner.conditions.items()]
 
 
 def _parameters(parameters: Iterable[Parameter]) -> list[dict[str, str]]:

@@ -55,7 +55,8 @@ def simulate(
         One of the two: a bundled name, ``module:name``, or the object itself.
     conditions : sequence of str
         Conditions of the circuit, such as ``"pd-off"`` or ``"pd-off+d2-antagonist"``. Each is a group of
-        its own. By default there is one, named after the circuit's `settings`, or else ``"healthy"``.
+        its own. By default there is one, named after the circuit's `settings`, or else ``"healthy"``. A model
+        may have conditions too, as ``parallel-rl`` has; they cannot be combined.
     settings : mapping
         Parameters of the circuit, the model or the task, and manipulations such as ``{"lesion.stn": 0.5}``.
         They apply to every group.
@@ -89,10 +90,8 @@ def simulate(
     """
     if (circuit is None) == (model is None):
         raise InputError("Give either a circuit or a model to do the task, as in --circuit basal-ganglia.")
-    if model is not None and (conditions or engine or record):
-        raise InputError(
-            "--condition, --engine and --record go with a circuit. To change a model, use --set NAME=VALUE."
-        )
+    if model is not None and (engine or record):
+        raise InputError("--engine and --record go with a circuit. To change a model, use --set NAME=VALUE.")
     if model is None and formulas:
         raise InputError("--formula goes with a model. To change a circuit, use --set NAME=VALUE.")
     with place("simulate"):
@@ -118,8 +117,8 @@ def simulate(
         "given": own,
     }
     run["tasks"] = groups.describe_tasks(tasks)
+    groups.distinct("condition", request.conditions, "For a larger group, raise --subjects.")
     if model is None:
-        groups.distinct("condition", request.conditions, "For more networks, raise --subjects.")
         check_size(len(request.conditions), request.subjects)
         cells = [
             Cell(task.name, label, circuits.prepare(doer, task, name, own), request.record)
@@ -131,20 +130,26 @@ def simulate(
         tables = run_cells(cells, request.subjects, request.seed, request.engine, workers, folder, progress)
         tables["design"] = groups.design(cells, own)
     else:
-        trials = abstractions.simulate_model(
-            doer, task, own, request.subjects, request.seed, doer.name, formulas
+        named = {name: doer.condition(name) for name in request.conditions} if conditions else {doer.name: {}}
+        trials = pd.concat(
+            [
+                abstractions.simulate_model(
+                    doer, task, of | own, request.subjects, request.seed, name, formulas
+                )
+                for name, of in named.items()
+            ],
+            ignore_index=True,
         )
-        held = {p.name: p.held for p in doer.parameters if p.held is not None}
-        values = (
-            {p.name: p.default for p in declared}
-            | held
-            | {key: np.asarray(value, float).tolist() for key, value in own.items()}
-        )
-        run |= {"model": {"name": doer.name, "summary": doer.summary}, "conditions": {doer.name: values}}
+        given = {key: np.asarray(value, float).tolist() for key, value in own.items()}
+        usual = {p.name: p.default for p in declared} | {
+            p.name: p.held for p in doer.parameters if p.held is not None
+        }
+        values = {name: usual | of | given for name, of in named.items()}
+        run |= {"model": {"name": doer.name, "summary": doer.summary}, "conditions": values}
         run |= {"formulas": listed(formulas)} if formulas else {}
         folder = None if out is None else claim(out, run, overwrite)
         trials.insert(0, "task", task.name)
-        tables = {"trials": trials, "design": pd.DataFrame([{"condition": doer.name} | values])}
+        tables = {"trials": trials, "design": pd.DataFrame([{"condition": n} | v for n, v in values.items()])}
     tables |= behaviour.describe(tables["trials"], tasks)
     result = SimulationResult(run, tables, doer if model is None else None)
     if folder:

@@ -15,7 +15,7 @@ from crosslevel.abstractions.models import ddm
 from crosslevel.abstractions.models.q_gain_loss import QGainLoss
 from crosslevel.abstractions.models.q_learning import QLearning
 from crosslevel.abstractions.timed import LAPSES, TimedAgent, Trial
-from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response, Task
+from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,8 +54,8 @@ class RlDdm(DiffusionModel):
     independent = False
     lanes, starts = 16, 6
 
-    def can_do(self, task: Task) -> bool:
-        return super().can_do(task) and len(task.display.channels) == 2
+    def can_do(self, task: Any) -> bool:
+        return self.learner.can_do(task) and not task.cues and len(task.display.channels) == 2
 
     def size(self, task: ChoiceTask) -> int:
         return self.learner.size(task)

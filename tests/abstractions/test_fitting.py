@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from matplotlib import pyplot
 from scipy import optimize, special
 
-from crosslevel.abstractions import MODELS, Free, fit, get_model, quantities, simulate_model
+from crosslevel.abstractions import MODELS, ChoiceModel, Free, fit, get_model, quantities, simulate_model
 from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.optimise import minimise
@@ -73,7 +73,7 @@ def test_map_with_a_shared_parameter_is_the_joint_optimum(people):
     assert result.fits[["n_parameters", "converged"]].to_numpy().tolist() == [[5, True]]
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if not get_model(name).timed])
+@pytest.mark.parametrize("name", ["td", *(n for n in MODELS if isinstance(get_model(n), ChoiceModel))])
 def test_every_models_optimum_is_as_good_as_scipys(name):
     task, model = get_task("conditioning") if name == "td" else BANDIT, get_model(name)
     trials = simulate_model(name, task, subjects=3)
