@@ -13,6 +13,8 @@ from crosslevel.linking.verdicts import select
 
 UNDECIDED = 0.1
 """A trace ends when fewer than this share of the trials are still undecided."""
+DECIDED = 0.01
+"""A bound is compared once this share of the trials have ended. Before that, no response tells its height."""
 FEWEST_TIMES = 3
 
 _WHO = ["manipulation", "task", "model", "population"]
@@ -61,7 +63,8 @@ class Overlay:
                 bound = self._bound(values.to_dict(), trace["time"].to_numpy() + self.entry.lag)
                 rate = trace["rate"] * (level if self.entry.weighted else 1)
                 parts.append(trace.assign(condition=condition, bound=bound, rate=rate))
-        found = match(pd.concat(parts, ignore_index=True)) if len(parts) > 1 else {}
+        traces = pd.concat(parts, ignore_index=True) if len(parts) > 1 else None
+        found = {} if traces is None else match(traces, traces.query("decided < @DECIDED")["time"].max())
         return {name: table.assign(**keys, population=self.entry.population) for name, table in found.items()}
 
     def _bound(self, values: Mapping, times: np.ndarray) -> np.ndarray:
@@ -70,17 +73,18 @@ class Overlay:
 
 
 def mean_trace(activity: pd.DataFrame) -> pd.DataFrame:
-    """Return ``time, rate``: the mean in Hz over all networks' undecided trials, while enough are left."""
+    """Return ``time, rate, decided``: the mean in Hz over the undecided trials, while enough are left."""
     sums = (
         activity.assign(total=activity["rate"] * activity["trials"])
         .groupby("time")[["total", "trials"]]
         .sum()
     )
-    sums = sums[sums["trials"] >= UNDECIDED * sums["trials"].max()]
-    return (sums["total"] / sums["trials"]).reset_index(name="rate")
+    left = sums["trials"] / sums["trials"].max()
+    trace = pd.DataFrame({"rate": sums["total"] / sums["trials"], "decided": 1 - left})
+    return trace[left >= UNDECIDED].reset_index()
 
 
-def match(traces: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def match(traces: pd.DataFrame, after: float = -np.inf) -> dict[str, pd.DataFrame]:
     """Score every condition's bound against every condition's rate.
 
     One line, ``bound = offset + gain * rate``, is fitted to all conditions at the times that they all cover.
@@ -90,6 +94,8 @@ def match(traces: pd.DataFrame) -> dict[str, pd.DataFrame]:
     ----------
     traces : DataFrame
         ``condition, time, bound, rate``.
+    after : float
+        Only times later than this, in seconds, are compared.
 
     Returns
     -------
@@ -100,6 +106,7 @@ def match(traces: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """
     names = list(traces["condition"].unique())
     bounds = traces.pivot(index="time", columns="condition", values="bound")[names].dropna()
+    bounds = bounds[bounds.index > after]
     rates = traces.pivot(index="time", columns="condition", values="rate").loc[bounds.index, names].to_numpy()
     if len(bounds) < FEWEST_TIMES or not np.ptp(rates):
         return {"overlay": traces.assign(compared=False, gain=np.nan, offset=np.nan)}

@@ -61,8 +61,9 @@ class BasalGanglia(Circuit):
         for name in self.projections:
             crowding = (count_channels(display) / 2) ** values.get(f"channels.{name}", 0)
             variables[name, "strength"] = values[f"weight.{name}"] * crowding
-            if "plastic :" in self.projections[name].model:
-                variables[name, "plastic"] = values.get(f"plastic.{name}", 1.0)
+            for kind in ("plastic", "speed"):
+                if f"{kind} :" in self.projections[name].model:
+                    variables[name, kind] = values.get(f"{kind}.{name}", 1.0)
         return variables
 
     def start(self, display: Display, values: Values) -> Variables:

@@ -108,14 +108,15 @@ EFFERENCE_COPY = "g_ampa_post += strength\ncalcium_post += 0.6/N_incoming"
 # presynaptic spike, the cell's calcium and dopamine. A weight changes in proportion to its size, and ever
 # less as it nears `CEILING`.
 CEILING = 30
-ACTOR_MODEL = "w : 1\nplastic : 1 (shared)"
+CRITIC_MODEL = "w : 1\nspeed : 1 (shared)"
+ACTOR_MODEL = f"{CRITIC_MODEL}\nplastic : 1 (shared)"
 ACTOR_SYNAPSE = f"""
 g_ampa_post += strength*(1 + plastic*(gain*w - 1))
-w += w*(1 - w/{CEILING})*clip(calcium_post - 2, 0, 1)*teaching
+w += w*(1 - w/{CEILING})*clip(calcium_post - 2, 0, 1)*teaching*speed
 """
 
 # Inhibition from another channel's winner keeps a critic cell from learning.
 CRITIC_SYNAPSE = """
 g_ampa_post += strength*w
-w = clip(w + int(g_gaba_post < 0.3)*teaching, 0, 2)
+w = clip(w + int(g_gaba_post < 0.3)*teaching*speed, 0, 2)
 """

@@ -12,6 +12,7 @@ CALIBRATED = {
     "bias": (-20.0, 60.0, "mV", "steady input to {}"),
     "weight": (0.0, 100.0, "", "summed step that {} gives one cell from one pool"),
     "plastic": (0.0, 1.0, "", "share of the untrained input from {} that learns"),
+    "speed": (0.0, 30.0, "", "factor on the learning rate of {}"),
     "adaptation": (0.0, 1.0, "", "slow potassium conductance that each spike of {} adds"),
     "channels": (
         -2.0,
@@ -62,7 +63,8 @@ PARAMETERS = (
     Parameter("dbs_frequency", 0.0, 0, 200, "Hz", "pulses of deep brain stimulation in the STN"),
     *STRUCTURE,
     *declare(json.loads(CALIBRATION.read_text(encoding="utf-8")), "calibrated"),
-    *declare({"weight.image_d1": 0.03, "weight.image_d2": 0.05, "weight.image_critic": 0.5}, "set by hand"),
+    *declare({"weight.image_d1": 0.03, "weight.image_d2": 0.1, "weight.image_critic": 0.5}, "set by hand"),
+    *declare({"speed.image_d1": 3, "speed.image_d2": 5, "speed.image_critic": 8}, "set by hand"),
 )
 
 _PARKINSON = {"lesion.dopamine": 0.7}

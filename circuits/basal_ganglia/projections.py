@@ -30,7 +30,9 @@ def actor(source: str, target: str, receptor: str) -> Projection:
 def critic(source: str) -> Projection:
     """Return a plastic projection to the critic."""
     links = {"teaching": "receptors.critic_teaching"}
-    return Projection(source, "critic", eq.CRITIC_SYNAPSE, 10, share=1, model="w : 1", weights=0, links=links)
+    return Projection(
+        source, "critic", eq.CRITIC_SYNAPSE, 10, share=1, model=eq.CRITIC_MODEL, weights=0, links=links
+    )
 
 
 def named(*projections: Projection) -> dict[str, Projection]:

@@ -28,8 +28,8 @@ PROJECTIONS = _PAIRS.projections | named(
 )
 PARAMETERS = declare(
     _PAIRS.values
-    | {"bias.pairs_d1": -15, "bias.recall": 8}
-    | {"weight.slot_pairs_d1": 2.2, "weight.reward_pairs_d1": 0.7, "weight.preview_pairs_interneurons": 2}
+    | {"bias.pairs_d1": -19, "bias.recall": 8}
+    | {"weight.slot_pairs_d1": 2.2, "weight.reward_pairs_d1": 0.8, "weight.preview_pairs_interneurons": 2}
     | {"weight.slot_recall": 0.5, "weight.pairs_recall": 0.4}
     | {"weight.recall_premotor": 0.3, "weight.recall_d1": 0.3},
     "set by hand",

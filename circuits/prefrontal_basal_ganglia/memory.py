@@ -1,11 +1,13 @@
 """Prefrontal cells that hold what a gate lets in, and cells that pass on what is held."""
 
+from dataclasses import replace
 from typing import Any
 
 from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.circuits.basal_ganglia import equations as eq
 from crosslevel.circuits.basal_ganglia.populations import neurons
-from crosslevel.circuits.basal_ganglia.projections import excite, inhibit, named
+from crosslevel.circuits.basal_ganglia.projections import excite, inhibit
+from crosslevel.circuits.prefrontal.equations import PYRAMIDAL, PYRAMIDAL_RESET, SATURATING_NMDA
 from crosslevel.circuits.prefrontal_basal_ganglia.loops import Loop, copy_loop
 
 _BRANCHES = """
@@ -14,18 +16,7 @@ dg_first/dt = -g_first/(30*ms) : 1
 dg_second/dt = -g_second/(30*ms) : 1
 """
 _AND = eq.membrane(20, "+ g_both*(0*mV - v)") + _BRANCHES
-_HOLDING = (
-    eq.membrane(20, "+ (g_both + g_nmda*unblocked)*(0*mV - v)")
-    + _BRANCHES
-    + """
-    dg_nmda/dt = -g_nmda/(100*ms) : 1
-    unblocked = 1/(1 + exp(-0.062*v/mV)/3.57) : 1
-    dgate/dt = -gate/(100*ms) : 1
-    opened : 1
-    """
-)
-_OPENING = "opened = 0.6*(1 - gate)\ngate += opened"
-_NMDA = "g_nmda_post += strength*opened_pre"
+_HOLDING = PYRAMIDAL.replace("+ synaptic", "+ synaptic + g_both*(0*mV - v)") + _BRANCHES
 
 
 def conjunction(label: str, axes: tuple[str, ...], needs: str, cells: int = 8) -> Population:
@@ -48,28 +39,26 @@ def store(
     """
     gate = copy_loop(name, stripes, needs, ("d1", "gpi", "thalamus"))
     inhibitory = f"{name}_interneurons"
-    populations = gate.populations | {
-        name: neurons(label, 16, axes, _HOLDING, _OPENING, ceiling=100, needs=needs),
+    populations = {n: replace(p, cells=8 if stripes else 16) for n, p in gate.populations.items()} | {
+        name: neurons(label, 16, axes, _HOLDING, PYRAMIDAL_RESET, ceiling=100, needs=needs),
         inhibitory: neurons("Interneurons", 16, "single", eq.membrane(10), ceiling=250, needs=needs),
     }
-    projections = gate.projections | named(
-        branch(content, name, eq.SECOND),
-        Projection(name, name, _NMDA, 1, share=1),
-        inhibit(inhibitory, name, 1, share=1),
-    )
-    projections[f"{name}_gate"] = branch(f"{name}_thalamus", name, eq.FIRST)
-    projections[f"{name}_inhibition"] = projections.pop(f"{inhibitory}_{name}")
-    projections[f"{name}_interneurons_in"] = excite(name, inhibitory, 1, share=1)
-    projections[f"{name}_crowding"] = projections.pop(f"{name}_interneurons_in")
+    projections = {n: replace(p, share=1) for n, p in gate.projections.items()} | {
+        f"{content}_{name}": branch(content, name, eq.SECOND),
+        f"{name}_gate": branch(f"{name}_thalamus", name, eq.FIRST),
+        f"{name}_{name}": Projection(name, name, SATURATING_NMDA, 1, share=1),
+        f"{name}_crowding": excite(name, inhibitory, 1, share=1),
+        f"{name}_inhibition": inhibit(inhibitory, name, 1, share=1),
+    }
     values = gate.values | {
         f"bias.{name}": 8,
         f"bias.{name}_gpi": 25,
-        f"bias.{name}_thalamus": 27,
+        f"bias.{name}_thalamus": 24,
         f"bias.{inhibitory}": 16,
-        f"weight.{content}_{name}": 0.5,
+        f"weight.{content}_{name}": 0.35,
         f"weight.{name}_{name}": 5,
-        f"weight.{name}_gate": 0.4,
+        f"weight.{name}_gate": 0.25,
         f"weight.{name}_crowding": 0.4,
-        f"weight.{name}_inhibition": 0.8,
+        f"weight.{name}_inhibition": 0.55,
     }
     return Loop(populations, projections, values)

@@ -81,8 +81,9 @@ PARAMETERS = declare(
     | {"weight.set_cortex_set_conflict": 1.0, "weight.set_rivals": 0.5, "weight.set_conflict_stn": 1.0}
     | {"weight.attributes_attended": 0.5, "weight.set_cortex_attended": 0.35}
     | {"weight.attended_d1": 0.04, "weight.attended_d2": 0.06}
+    | {"speed.attended_d1": 3, "speed.attended_d2": 3, "speed.context_set_d1": 2, "speed.context_set_d2": 2}
     | {"weight.card_matching": 0.5, "weight.set_cortex_matching": 0.35}
-    | {"weight.matching_premotor": 0.3, "weight.matching_d1": 0.3}
+    | {"weight.matching_premotor": 0.2, "weight.matching_d1": 0.08}
     | {"weight.reward_kept_d1": 0.6, "weight.feedback_dropped_d1": 0.6, "weight.reward_dropped_d1": 2}
     | {"weight.kept_thalamus_dropped_interneurons": 3, "weight.dropped_thalamus_kept_interneurons": 3}
     | {"weight.kept_set_d1": 0.3, "weight.dropped_set_d2": 1.0, "weight.kept_set_cortex": 0.2},

@@ -206,6 +206,7 @@ def test_traces_of_one_shape_are_told_apart_by_their_height(gain, offset):
     assert found["overlay"]["compared"].sum() == 3 * 16
     alike = match(traces(rates[[0, 0, 0]], bounds))
     assert not alike["matches"]["best"].any()
+    assert "matches" not in match(traces(rates, bounds), after=np.inf)
     assert "matches" not in match(traces(rates[:, :6], bounds[:, :6]))
 
 
@@ -213,7 +214,7 @@ def test_a_mean_trace_weighs_trials_and_ends_when_few_are_left():
     activity = pd.DataFrame(
         {"time": [0, 1, 2] * 2, "rate": [10, 10, 99, 20, 40, 99], "trials": [50, 30, 4, 50, 10, 5]}
     )
-    assert mean_trace(activity).to_numpy().tolist() == [[0, 15], [1, 17.5]]
+    assert mean_trace(activity)[["time", "rate"]].to_numpy().tolist() == [[0, 15], [1, 17.5]]
 
 
 def test_the_interval_between_accounts_comes_from_subjects():
