@@ -209,10 +209,11 @@ class CardSorting(KeyedTask):
         )
         if "rule" not in trials:
             trials = self._replayed(trials, notes)
-        elif "completed" not in trials and (replayed := self._replayed(trials, []))["rule"].equals(
-            trials["rule"]
+        elif (
+            "completed" not in trials
+            and (classic := self._replayed(trials, []))["rule"].eq(trials["rule"]).all()
         ):
-            trials = replayed
+            trials = classic
         if "completed" not in trials:
             following = histories(trials)["rule"].shift(-1)
             trials["completed"] = share(

@@ -1,6 +1,7 @@
 """Checks of any task's trials as they are read: labels, response times and the order of learning."""
 
 import re
+import unicodedata
 from contextlib import suppress
 
 import numpy as np
@@ -14,10 +15,11 @@ TYPICAL_RT = (0.02, 30.0)
 
 
 def one_spelling(labels: pd.Series, notes: list[str]) -> pd.Series:
-    """Give labels that differ only in letter case or spacing their first spelling."""
+    """Give labels that differ only in letter case, spacing or Unicode form their first spelling."""
     first: dict[str, str] = {}
     texts = [label for label in labels.unique() if isinstance(label, str)]
-    spelling = {label: first.setdefault(" ".join(label.casefold().split()), label) for label in texts}
+    plain = {label: " ".join(unicodedata.normalize("NFKC", label).casefold().split()) for label in texts}
+    spelling = {label: first.setdefault(plain[label], label) for label in texts}
     changed = {label: kept for label, kept in spelling.items() if label != kept}
     notes += [f"Took {labels.name} {label!r} to be {kept!r}." for label, kept in list(changed.items())[:5]]
     return labels.replace(changed) if changed else labels
@@ -113,6 +115,12 @@ def check_histories(trials: pd.DataFrame, task: Task, notes: list[str]) -> pd.Da
             if stray := (missed & trials[name].notna()).sum():
                 notes.append(f"Ignored {name} on {stray:,} trials without a choice.")
                 trials[name] = trials[name].where(~missed)
+    sizes = trials["subject"].value_counts()
+    if len(few := sizes[sizes < sizes.median() / 10]):
+        notes.append(
+            f"Subjects with under a tenth of the usual trials: {', '.join(map(repr, few.index[:5]))}"
+            f"{', ...' * (len(few) > 5)}. Check the spelling, or leave them out with --keep."
+        )
     if task.learning:
         _check_unbroken(trials)
     if "trial" in trials and not _rises(trials).all():

@@ -16,6 +16,7 @@ import pandas as pd
 
 from crosslevel.core.errors import InputError
 from crosslevel.tasks.columns import header_key
+from crosslevel.tasks.matlab import matlab_text
 
 MAX_BYTES = 256 * 2**20
 MAX_CELLS = 50_000_000
@@ -34,11 +35,7 @@ def read_cells(path: Path, expected: Collection[str]) -> pd.DataFrame:
     expected : collection of str
         Headers that the file may have, as from `header_key`. The row that holds most of them is the header.
     """
-    if path.suffix.lower() == ".mat":
-        from crosslevel.tasks.matlab import read_matlab
-
-        return read_matlab(path, MAX_CELLS)
-    text = read_text(path)
+    text = matlab_text(path, MAX_CELLS) if is_matlab(path) else read_text(path)
     try:
         found = _candidates(text[: 2**20], expected)
         _, skipped, separator = max(found, key=lambda candidate: candidate[0], default=((), 0, ","))
@@ -60,9 +57,17 @@ def read_cells(path: Path, expected: Collection[str]) -> pd.DataFrame:
             f"{path} has no trials below its header. It needs a header and a row for each trial."
         )
     cells = pd.DataFrame(
-        np.array(flat, object).reshape(len(lines), -1), np.array(lines), header, dtype=object
+        np.array(flat, object).reshape(len(lines), -1),
+        np.array(lines) - is_matlab(path),
+        header,
+        dtype=object,
     )
     return cells.loc[:, cells.columns != ""]
+
+
+def is_matlab(path: Path) -> bool:
+    """Return whether a file is MATLAB's, whose rows are numbered without a header."""
+    return path.suffix.lower() == ".mat"
 
 
 def read_text(path: Path, what: str = "a CSV file of trials") -> str:

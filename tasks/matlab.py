@@ -1,22 +1,41 @@
-"""Turning a MATLAB file, with a matrix of trials and a list of its columns' names, into text cells."""
+"""Turning a MATLAB file, with a matrix of trials and a list of its columns' names, into CSV text.
 
+SciPy's reader can crash the interpreter on a damaged file, so it runs in a process of its own.
+"""
+
+import csv
 import math
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from scipy.io import loadmat, whosmat
 
 from crosslevel.core.errors import InputError
 
 _TEXT = ("cell", "char")
+_SECONDS = 300
 
 
-def read_matlab(path: Path, most_cells: int) -> pd.DataFrame:
-    """Return the matrix's cells as text, indexed by row from 1. NaN is an empty cell."""
-    remedy = "Save the trials as CSV, with writetable."
+def matlab_text(path: Path, most_cells: int) -> str:
+    """Return the names and the matrix as CSV."""
+    command = [sys.executable, "-P", "-X", "utf8", "-m", __name__, str(path), str(most_cells)]
     try:
-        variables = whosmat(str(path), appendmat=False)
+        done = subprocess.run(command, capture_output=True, timeout=_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        reason = f"it takes over {_SECONDS} s"
+    else:
+        if not done.returncode:
+            return done.stdout.decode()
+        reason = ["it is damaged", *done.stderr.decode(errors="replace").splitlines()][-1].rstrip(".")
+    raise InputError(f"Cannot read {path} as a MATLAB file: {reason}. Give a CSV file, as from writetable.")
+
+
+def _convert(path: str, most_cells: int) -> None:
+    from scipy.io import loadmat, whosmat
+
+    with open(path, "rb") as file:
+        variables = whosmat(file)
         lists = {name: max(shape) for name, shape, kind in variables if kind in _TEXT}
         pairs = [
             (name, names, math.prod(shape))
@@ -25,25 +44,20 @@ def read_matlab(path: Path, most_cells: int) -> pd.DataFrame:
             if kind not in (*_TEXT, "struct", "sparse") and shape[1:] == (length,) and length > 1
         ]
         if len(pairs) != 1:
-            raise InputError(
-                f"{path} must hold one matrix with a row for each trial, and one cell array that names its "
-                f"columns. It holds {', '.join(name for name, *_ in variables[:10]) or 'nothing'}. {remedy}"
+            raise ValueError(
+                "it needs one matrix with a row for each trial and one cell array that names its columns, "
+                f"but holds {', '.join(name for name, *_ in variables[:10]) or 'nothing'}"
             )
         ((name, names, size),) = pairs
         if size > most_cells:
-            raise InputError(f"{path} has over {most_cells:,} cells, the limit. Split it by subject.")
-        found = loadmat(str(path), appendmat=False, variable_names=[name, names])
-        header = ["".join(np.ravel(cell)).strip() for cell in found[names].ravel()]
-        values, places = np.unique(found[name].astype(float, casting="safe"), return_inverse=True)
-        text = np.array(["" if np.isnan(value) else f"{value:.15g}" for value in values], object)
-        rows = len(found[name])
-        return pd.DataFrame(
-            text[places].reshape(rows, len(header)), np.arange(rows) + 1, header, dtype=object
-        )
-    except InputError:
-        raise
+            raise ValueError(f"it has over {most_cells:,} cells, the limit")
+        found = loadmat(file, variable_names=[name, names])
+    csv.writer(sys.stdout, lineterminator="\n").writerow("".join(np.ravel(c)) for c in found[names].ravel())
+    np.savetxt(sys.stdout, found[name].astype(float, casting="safe"), "%.15g", ",")
+
+
+if __name__ == "__main__":
+    try:
+        _convert(sys.argv[1], int(sys.argv[2]))
     except Exception as error:  # SciPy raises many kinds for a damaged file, or one saved with -v7.3
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"Cannot read {path} as a MATLAB file: {str(reason).rstrip('.')}. {remedy}"
-        ) from None
+        sys.exit(str(getattr(error, "strerror", None) or error)[:300])

@@ -26,7 +26,7 @@ from crosslevel.tasks.columns import (
     number,
     refuse,
 )
-from crosslevel.tasks.files import read_cells
+from crosslevel.tasks.files import is_matlab, read_cells
 from crosslevel.tasks.filters import parse_filters
 
 MAX_FILES = 10_000
@@ -186,7 +186,7 @@ class _Layout:
         source = str(path or "The table")
         cells = cells.set_axis(
             pd.MultiIndex.from_product(
-                [[f"{source}, {'line' if path and path.suffix != '.mat' else 'row'}"], cells.index]
+                [[f"{source}, {'line' if path and not is_matlab(path) else 'row'}"], cells.index]
             )
         )
         headers = self._headers(cells, source)
@@ -231,10 +231,11 @@ class _Layout:
         if missed.any():
             notes.append("Took the trials whose response time is recoded as missing to have no response.")
         parsed: dict[str, pd.Series] = {}
+        time = next((cells[headers[name]] for name in _TIMES if name in headers), None)
         for name, header in headers.items():
             role, column = self.roles[name], cells[header]
             blanked = missed.any() and name in ("choice", "correct", "reward", "sign")
-            values = self._parse(column.astype(object).mask(missed) if blanked else column, role)
+            values = self._parse(column.astype(object).mask(missed) if blanked else column, role, time)
             parsed |= {role.scales[0]: (values / role.scales[1]).round(12)} if role.scales else {name: values}
         if "responded" in parsed:
             silent = (parsed.pop("responded") == 0).to_numpy()
@@ -269,7 +270,7 @@ class _Layout:
                 )
         return headers
 
-    def _parse(self, column: pd.Series, role: Column) -> pd.Series:
+    def _parse(self, column: pd.Series, role: Column, time: pd.Series | None) -> pd.Series:
         codes, invalid = self._codes.get(role.name, {}), []
         missing = {""} if role.name in LABELS else MISSING  # "NA" may be initials, and "none" a condition
 
@@ -290,6 +291,10 @@ class _Layout:
         header, rows = str(column.name).replace("{", "{{").replace("}", "}}"), column.to_frame("cell")
         if invalid:
             example = str(invalid[0]).strip().removesuffix(".0")[:40].replace("{", "{{").replace("}", "}}")
+            timeless = time is not None and set(map(canonical, time[column.isin(invalid)].unique())) == {"-1"}
+            if timeless and canonical(example) == "-1":
+                problem = f"{header} and the response time are -1. If that marks a miss, add --recode rt:-1="
+                refuse(rows, column.isin(invalid), problem)
             refuse(
                 rows,
                 column.isin(invalid),

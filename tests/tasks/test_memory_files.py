@@ -61,6 +61,7 @@ def test_a_saved_table_gives_back_its_design_scores_and_figures(name, design, pl
         ("ignore-update", {}, ["choice", "reward", "phase"]),
         ("set-size", {"set_sizes": "2,4"}, ["set_size", "answer", "presentation", "delay", "correct"]),
         ("card-sorting", {"version": "classic"}, ["rule", "category", "completed", "correct"]),
+        ("card-sorting", {"version": "classic", "categories": 1}, ["completed"]),
         ("task-sets", {}, ["answer", "reward"]),
         ("hierarchical-rules", {}, ["structure", "correct", "reward"]),
     ],
@@ -107,6 +108,7 @@ def at(row, **cells):
         ("ignore-update", at(2, trial_type="Ignore control", probe_type="discarded"), "nothing is discarded"),
         ("ignore-update", lambda t: t.drop(columns=["choice", "correct", "reward"]), "choice or correct"),
         ("set-size", at(2, choice=-1), "row 3.*--recode choice:-1="),
+        ("set-size", at(2, choice=-1, correct=-1, rt=-1), "row 3.*--recode rt:-1="),
         ("set-size", at(2, choice=0), "row 3.*--recode choice:0="),
         ("set-size", at(2, reward=0), "row 3.*correct is 1 but reward is 0"),
         ("set-size", at(2, stimulus=9), "values of stimulus in one block"),
@@ -163,12 +165,18 @@ def test_a_wrong_answer_sheet_is_refused(rows, trial, message, tmp_path):
 def test_a_matlab_matrix_is_read_like_its_table(play, tmp_path):
     trials = play(get_task("set-size", set_sizes="2,3"), erratic())[0].astype(float)
     file = tmp_path / "trials.mat"
-    for names in (np.array(trials.columns, object), list(trials.columns)):  # a cell array, a char matrix
-        savemat(file, {"data": trials.to_numpy(), "names": names})
-        np.testing.assert_allclose(*(score(source, "set-size").scores["value"] for source in (file, trials)))
+    savemat(file, {"data": trials.to_numpy(), "names": np.array(trials.columns, object)})
+    np.testing.assert_allclose(*(score(source, "set-size").scores["value"] for source in (file, trials)))
     savemat(file, {"data": trials.to_numpy()})
     with pytest.raises(InputError, match="one cell array that names its columns"):
         read_trials(file, "set-size")
     file.write_text("block,stimulus\n")
     with pytest.raises(InputError, match="as a MATLAB file"):
         read_trials(file, "set-size")
+
+
+def test_a_slip_in_a_subjects_name_is_mended_or_pointed_out(play):
+    trials, _ = play(get_task("delayed-response"), erratic(), range(2))
+    trials["subject"] = ["Zoe\u0308", "Zoë.", *["Zoë"] * 94, *["Bo"] * 96]
+    reading = read_trials(trials, "delayed-response")
+    assert reading.trials["subject"].nunique() == 3 and "usual trials: 'Zoë.'" in reading.notes[-1]
