@@ -1,4 +1,4 @@
-"""Time the fused engine against Brian2's C++ standalone mode: the same network, open loop, plasticity on.
+"""Time the fused engine against Brian2's C++ standalone mode: the same networks, open loop, in CPU time.
 
 Every runner gets a fresh process on one core. The script fails if a speed target is missed, or if a runner's
 firing rates or learning differ from those of standalone mode.
@@ -18,6 +18,7 @@ import numpy as np
 
 TARGETS = {"standalone": 10, "tuned": 3}
 REPEATS = 5
+PLASTIC = "basal-ganglia"  # the circuit that learns, and that the tuned builds run
 UNIFORM = """
 static inline uint32_t _mix(uint32_t x) {
     x ^= x >> 16; x *= 0x21f0aaadU; x ^= x >> 15; x *= 0x735a2d97U; return x ^ (x >> 15);
@@ -63,34 +64,60 @@ static inline float _fast_randn(int) { if (_used == 1024) _refill(); return _poo
 }
 
 
-def build(size: int) -> tuple:
-    """Return the circuit, driven through 1.2 s trials with a reward on every other one, and two monitors."""
-    import brian2 as b2
-
+def basal_ganglia(size: int) -> tuple:
+    """Return the circuit, driven through 1.2 s trials with a reward on every other one."""
     from crosslevel.circuits import get_circuit
     from crosslevel.tasks import get_task
 
     network = get_circuit("basal-ganglia").network(get_task("probabilistic-selection").display, size=size)
-    tenth, slow = "(timestep(t, 100*ms) % 12)", b2.Clock(100 * b2.ms, name="trial_clock")
+    tenth = "(timestep(t, 100*ms) % 12)"
     schedules = {
-        "cue": f"60*Hz*int({tenth} >= 3 and (i // {16 * size} == 0 or i // {16 * size} == 7))",
-        "feedback": f"200*Hz*int({tenth} >= 10)",
-        "reward": "200*Hz*int(timestep(t, 100*ms) % 24 >= 22)",
+        "cue": f"rate = 60*Hz*int({tenth} >= 3 and (i // {16 * size} == 0 or i // {16 * size} == 7))",
+        "feedback": f"rate = 200*Hz*int({tenth} >= 10)",
+        "reward": "rate = 200*Hz*int(timestep(t, 100*ms) % 24 >= 22)",
     }
-    for name, rate in schedules.items():
-        network[name].run_regularly(f"rate = {rate}", clock=slow)
-    monitors = [b2.SpikeMonitor(network[name], record=False) for name in ("gpi", "d1")]
+    return network, schedules
+
+
+def wang(size: int) -> tuple:
+    """Return the network of Wang (2002), driven through 1.2 s trials at 51.2% coherence."""
+    from crosslevel.circuits import get_circuit
+    from crosslevel.tasks import get_task
+
+    network = get_circuit("prefrontal-wang").network(get_task("random-dots").display, size=size)
+    on = "int(timestep(t, 100*ms) % 12 >= 5)"
+    return network, {"selective": f"shown = {on}*(0.756 - 0.512*int(i >= N/2))", "motor": f"asked = {on}"}
+
+
+# For each circuit: its network, simulated seconds, and the share by which each counted rate may differ.
+CIRCUITS = {
+    "basal-ganglia": (basal_ganglia, 60, {"gpi": 0.1, "d1": 0.3}),
+    "prefrontal-wang": (wang, 12, {"selective": 0.2, "nonselective": 0.1, "inhibitory": 0.1}),
+}
+
+
+def build(circuit: str, size: int) -> tuple:
+    """Return a network with its open-loop inputs, and its monitors."""
+    import brian2 as b2
+
+    make, _, counted = CIRCUITS[circuit]
+    network, schedules = make(size)
+    slow = b2.Clock(100 * b2.ms, name="trial_clock")
+    for name, code in schedules.items():
+        network[name].run_regularly(code, clock=slow)
+    monitors = [b2.SpikeMonitor(network[name], record=False) for name in counted]
     network.add(monitors)
     return network, monitors
 
 
-def summary(network, monitors, seconds: float) -> dict:
+def summary(circuit: str, network, monitors, seconds: float) -> dict:
     """Return what shows that a runner simulated the same thing."""
     rates = {m.source.name: float(np.mean(m.count[:]) / seconds) for m in monitors}
-    return {**rates, "learning": float(np.abs(network["cue_d1"].w[:] - 1).mean())}
+    learned = {"learning": float(np.abs(network["cue_d1"].w[:] - 1).mean())} if circuit == PLASTIC else {}
+    return rates | learned
 
 
-def standalone(noise: str | None, size: int, seconds: float, folder: str) -> dict:
+def standalone(circuit: str, noise: str | None, size: int, seconds: float, folder: str) -> dict:
     """Time standalone mode as it comes or, with a `noise`, tuned."""
     import brian2 as b2
     from brian2.devices.cpp_standalone import CPPStandaloneCodeObject
@@ -110,25 +137,27 @@ def standalone(noise: str | None, size: int, seconds: float, folder: str) -> dic
             implementations = b2.DEFAULT_FUNCTIONS[name].implementations
             implementations.add_implementation(CPPStandaloneCodeObject, UNIFORM + code, name=f"_fast_{name}")
     start = time.perf_counter()
-    network, monitors = build(size)
+    network, monitors = build(circuit, size)
     network.run(seconds * b2.second, namespace={})
     b2.device.build(directory=folder, run=False)
     ready, times = time.perf_counter() - start, []
     for _ in range(REPEATS):
+        before = sum(os.times()[2:4])
         b2.device.run(directory=folder, with_output=False)
-        times.append(b2.device._last_run_time)  # the simulation loop alone
-    return {"ready": ready, "run": min(times), **summary(network, monitors, seconds)}
+        # The simulation loop's own clock, unless other work has made that longer than the program's CPU time.
+        times.append(min(b2.device._last_run_time, sum(os.times()[2:4]) - before or np.inf))
+    return {"ready": ready, "run": min(times), **summary(circuit, network, monitors, seconds)}
 
 
-def fused(size: int, seconds: float) -> dict:
-    """Time the engine. Each repeat is a new subject at a new dopamine level."""
+def fused(circuit: str, size: int, seconds: float) -> dict:
+    """Time the engine. Each repeat is a new subject, in the basal ganglia at a new dopamine level."""
     import brian2 as b2
 
     from crosslevel.circuits import Simulator
     from crosslevel.circuits.engine.compiler import compiled
 
     start = time.perf_counter()
-    network, monitors = build(size)
+    network, monitors = build(circuit, size)
     built = time.perf_counter() - start
     network.store()
     simulator = Simulator(network)
@@ -136,70 +165,67 @@ def fused(size: int, seconds: float) -> dict:
     ready, times = time.perf_counter() - start, []
     for repeat in reversed(range(REPEATS)):
         network.restore()
-        network["receptors"].release = 1 + 0.01 * repeat
+        if circuit == PLASTIC:
+            network["receptors"].release = 1 + 0.01 * repeat
         simulator.reseed(repeat)
-        start = time.perf_counter()
+        start = time.process_time()
         simulator.run(seconds * b2.second)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     counts = {"built": built, "kernels": compiled.cache_info().misses}
-    return {"ready": ready, "run": min(times), **counts, **summary(network, monitors, seconds)}
+    return {"ready": ready, "run": min(times), **counts, **summary(circuit, network, monitors, seconds)}
 
 
-def compare(size: int, seconds: float) -> list[str]:
+def compare(circuit: str, size: int, seconds: float) -> list[str]:
     """Print every runner's times, and return the failures."""
-    results = {}
+    results, tolerances, tuned = {}, CIRCUITS[circuit][2], list(GAUSSIAN) * (circuit == PLASTIC)
     with tempfile.TemporaryDirectory() as folder:
-        for runner in ("standalone", *GAUSSIAN, "fused, cold", "fused, cached"):
-            command = [
-                sys.executable,
-                __file__,
-                f"--size={size}",
-                f"--seconds={seconds}",
-                f"--runner={runner}",
-            ]
+        for runner in ("standalone", *tuned, "fused, cold", "fused, cached"):
+            options = {"circuit": circuit, "size": size, "seconds": seconds, "runner": runner}
+            command = [sys.executable, __file__, *(f"--{name}={value}" for name, value in options.items())]
             environment = {**os.environ, "CROSSLEVEL_CACHE": folder}
             output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
             results[runner] = json.loads(output.stdout.splitlines()[-1])
     ours, reference = results["fused, cached"], results["standalone"]
-    print(f"\nsize={size}, {seconds:g} simulated seconds, best of {REPEATS}")
-    print(
-        f"{'runner':28}{'ms a second':>12}{'ratio':>8}{'ready (s)':>11}{'GPi Hz':>8}{'D1 Hz':>7}{'|w-1|':>8}"
-    )
+    print(f"\n{circuit}, size={size}, {seconds:g} simulated seconds, best of {REPEATS}")
+    shown = [*tolerances, *["learning"] * (circuit == PLASTIC)]
+    print(f"{'runner':28}{'ms a second':>12}{'ratio':>8}{'ready (s)':>11}", *(f"{n:>12}" for n in shown))
     failures = []
     for runner, r in results.items():
         name = f"tuned standalone, {runner}" if runner in GAUSSIAN else runner
-        print(
-            f"{name:28}{1000 * r['run'] / seconds:12.2f}{r['run'] / ours['run']:8.1f}{r['ready']:11.1f}"
-            f"{r['gpi']:8.1f}{r['d1']:7.1f}{r['learning']:8.3f}"
-        )
-        if abs(r["gpi"] / reference["gpi"] - 1) > 0.1 or abs(r["d1"] / reference["d1"] - 1) > 0.3:
+        times = f"{1000 * r['run'] / seconds:12.2f}{r['run'] / ours['run']:8.1f}{r['ready']:11.1f}"
+        print(f"{name:28}{times}", *(f"{r[n]:12.3f}" for n in shown))
+        if any(abs(r[n] / reference[n] - 1) > tolerance for n, tolerance in tolerances.items()):
             failures.append(f"{name} fired at other rates than standalone mode")
-        if not r["learning"] > 0:
+        if not r.get("learning", 1) > 0:
             failures.append(f"{name} learned nothing")
     print(f"The Brian2 network took {ours['built']:.1f} s of the engine's time to get ready.")
-    print(f"{REPEATS} subjects at {REPEATS} dopamine levels used {ours['kernels']} compiled kernel.")
-    rivals = {"standalone": reference["run"], "tuned": min(results[noise]["run"] for noise in GAUSSIAN)}
-    failures += [f"under {TARGETS[n]}x {n}" for n, run in rivals.items() if run < TARGETS[n] * ours["run"]]
-    return failures + ["a new subject compiled a new kernel"] * (ours["kernels"] > 1)
+    print(f"{REPEATS} subjects used {ours['kernels']} compiled kernel.")
+    rivals = [("standalone", reference["run"]), *(("tuned", results[noise]["run"]) for noise in tuned)]
+    failures += [f"under {TARGETS[n]}x {n}" for n, run in rivals if run < TARGETS[n] * ours["run"]]
+    failures += ["a new subject compiled a new kernel"] * (ours["kernels"] > 1)
+    return [f"{circuit}: {failure}" for failure in failures]
 
 
 def main() -> None:
     """Compare all runners, or be one of them."""
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--circuit", choices=CIRCUITS, help="by default, each in turn")
     parser.add_argument("--size", type=int, default=1, help="multiplies the cells in every pool")
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float)
     parser.add_argument("--runner", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    circuit, size, seconds = arguments.circuit, arguments.size, arguments.seconds
     if not arguments.runner:
-        sys.exit("; ".join(compare(arguments.size, arguments.seconds)) or 0)
+        chosen = [circuit] if circuit else CIRCUITS
+        sys.exit("; ".join(f for c in chosen for f in compare(c, size, seconds or CIRCUITS[c][1])) or 0)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     if arguments.runner.startswith("fused"):
-        result = fused(arguments.size, arguments.seconds)
+        result = fused(circuit, size, seconds)
     else:
         noise = arguments.runner if arguments.runner in GAUSSIAN else None
         folder = Path(os.environ["CROSSLEVEL_CACHE"]) / arguments.runner
-        result = standalone(noise, arguments.size, arguments.seconds, str(folder))
+        result = standalone(circuit, noise, size, seconds, str(folder))
     print(json.dumps(result))
 
 

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 CIRCUITS = {
     "basal-ganglia": "crosslevel.circuits.basal_ganglia:BasalGanglia",
+    "prefrontal": "crosslevel.circuits.prefrontal:Prefrontal",
+    "prefrontal-wang": "crosslevel.circuits.prefrontal.published:Wang",
+    "prefrontal-brunel-wang": "crosslevel.circuits.prefrontal.published:BrunelWang",
     "prefrontal-basal-ganglia": "crosslevel.circuits.prefrontal_basal_ganglia:PrefrontalBasalGanglia",
 }
 

@@ -1,7 +1,7 @@
 """Generate the source of a program: a kernel for each kind of block, and the loop that calls them."""
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import indent
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from crosslevel.circuits.engine import program as ir
 from crosslevel.circuits.engine.precision import needs_float64
 from crosslevel.circuits.engine.translation import Argument, Index, Loop, Translator
-from crosslevel.circuits.engine.wiring import can_tile, suits_tiles, words
+from crosslevel.circuits.engine.wiring import can_tile, suits_runs, suits_tiles, words
 
 CONTROL = ("control", None)
 """Key of two int64: whether a monitor's buffer is full, and the address of the flag that ends a run early."""
@@ -44,6 +44,7 @@ class Plan:
     arguments: list[Argument]
     storage: dict[ir.Array, np.dtype]
     tiled: set[ir.Block]
+    pooled: set[ir.Block]
     largest_draw: int
 
 
@@ -59,6 +60,7 @@ def plan(program: ir.Program, real: np.dtype) -> Plan:
         return storage.setdefault(array, np.dtype({"b": np.uint8, "f": floating}.get(given.kind, integer)))
 
     tiled = {b for b in program.blocks if b.projection and suits_tiles(b) and can_tile(b.projection)}
+    pooled = {b for b in program.blocks if b not in tiled and suits_runs(b)}
     kernels: dict[str, str] = {}
     arguments: list[Argument] = [CONTROL]
     calls, largest_draw = [], 0
@@ -66,7 +68,7 @@ def plan(program: ir.Program, real: np.dtype) -> Plan:
         if not block.statements and block.kind in ("update", "reset"):
             continue
         writer = _Writer(block, dtype_of, real)
-        body = writer.kernel(block in tiled)
+        body = writer.kernel(block in tiled, block in pooled)
         name = kernels.setdefault(body, f"{block.kind}_{len(kernels)}")
         tick = f"if step % {block.every} == 0: " * (block.every > 1)
         calls.append(f"{tick}{name}(address + {8 * len(arguments)}, step)")
@@ -86,14 +88,14 @@ def advance(address, step, stop):
         step += 1
     return step
 """
-    return Plan("\n\n".join([HEADER, *definitions, main]), arguments, storage, tiled, largest_draw)
+    return Plan("\n\n".join([HEADER, *definitions, main]), arguments, storage, tiled, pooled, largest_draw)
 
 
 class _Writer(Translator):
     """Wraps a block's statements in the loop that its kind needs."""
 
-    def kernel(self, tiled: bool) -> str:
-        self.tiled = tiled
+    def kernel(self, tiled: bool, pooled: bool) -> str:
+        self.tiled, self.pooled = tiled, pooled
         loop = getattr(self, f"_{self.block.kind}")()
         return "\n".join(["table, reals = at_int64(address), at_float64(address)", *self.setup, loop])
 
@@ -164,7 +166,24 @@ for k in range(0, n, WIDTH):
     def _sum(self) -> str:
         self._take(start=self.block.cells.start, stop=self.block.cells.stop)
         total = self.pointer(self.block.written[-1].array)
-        return f"for cell in range(start, stop):\n    {total}[cell] = 0\n{self._each_synapse()}"
+        adding = self._each_run(total) if self.pooled else self._each_synapse()
+        return f"for cell in range(start, stop):\n    {total}[cell] = 0\n{adding}"
+
+    def _each_run(self, total: str) -> str:
+        self._take(runs=((self.block, "runs"), np.int32), n_runs=(self.block, "n_runs"))
+        self.block = replace(self.block, statements=self.block.statements[:-1])  # all but the addition
+        cells = Index("i", "run")
+        body = self._inside(Loop({ir.OWN: cells, ir.PRE: cells, ir.POST: Index("j")}), 2)
+        real = "f32" if self._single else "f64"
+        return f"""\
+for run in range(n_runs):
+    j, last = runs[3 * run], runs[3 * run + 2]
+    partial = {real}(unpack(0))
+    for i in range(runs[3 * run + 1], last, WIDTH):
+{body}
+        mask = unpack((1 << min(last - i, WIDTH)) - 1)
+        partial = partial + where(mask, {real}({self.local("_synaptic_var")}), {real}(0))
+    {total}[j] += add_up(partial)"""
 
     def _pathway(self) -> str:
         self._listen()

@@ -298,6 +298,20 @@ def unpack(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def add_up(_: Any, x: Any) -> Any:
+    """Return the sum of floating-point lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = values[0]
+        while (half := value.type.count // 2) > 0:
+            halves = (ir.VectorType(_INDEX, half)(list(range(at, at + half))) for at in (0, half))
+            value = builder.fadd(*[builder.shuffle_vector(value, value, lanes) for lanes in halves])
+        return builder.extract_element(value, _INDEX(0))
+
+    return x.dtype(x), emit
+
+
+@intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
     """Return the position of the lowest set bit."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)

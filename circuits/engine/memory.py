@@ -7,7 +7,16 @@ import numpy as np
 
 from crosslevel.circuits.engine import program as ir
 from crosslevel.circuits.engine import transit
-from crosslevel.circuits.engine.wiring import WIDTH, WORD, Layout, can_tile, lay_out, routes, suits_tiles
+from crosslevel.circuits.engine.wiring import (
+    WIDTH,
+    WORD,
+    Layout,
+    can_tile,
+    lay_out,
+    routes,
+    runs,
+    suits_tiles,
+)
 from crosslevel.core.errors import UnsupportedError
 
 if TYPE_CHECKING:
@@ -91,6 +100,9 @@ class Memory:
                     tables = routes(block, layout, block in tiled)
                     self._add(block, **tables)
                     self.items[block, "n_delays"] = len(tables["delays"])
+                elif block in self.plan.pooled:
+                    self._add(block, runs=(table := runs(projection)))
+                    self.items[block, "n_runs"] = len(table)
                 elif block.recorder:
                     self.items[block, "@indices"] = aligned(layout.slots[block.recorder.indices], np.int32)
         return True

@@ -17,7 +17,7 @@ from crosslevel.circuits.engine.expressions import NUMPY, RANDOM, Elementwise, c
 from crosslevel.circuits.engine.precision import carries_time
 
 RENAMED = {"int": "integer", "abs": "fabs"}
-RESULTS = ("_cond", "_to_record_")  # temporaries that the loop around a block reads
+RESULTS = ("_cond", "_to_record_", "_synaptic_var")  # temporaries that the loop around a block reads
 FLOAT32_RANGE = (1e-28, 1e28)
 
 Argument = int | float | np.ndarray | Hashable

@@ -2,13 +2,14 @@
 
 Dense projections are stored in *tiles*: the synapses from one cell onto 16 neighbouring cells, with a mask of
 those that exist. A spike then updates a tile at a time. Sparse projections are stored synapse by synapse.
+A sum over many neighbouring cells, such as the gates of a pool, is taken 16 cells at a time.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from crosslevel.circuits.engine.program import OWN, POST, PRE, Block, Projection
+from crosslevel.circuits.engine.program import OWN, POST, PRE, SHARED, Block, Projection
 from crosslevel.core.errors import InputError
 
 WIDTH = 16
@@ -43,6 +44,24 @@ def suits_tiles(block: Block) -> bool:
     if block.delays and len(np.unique(block.delays())) > 1:
         return False
     return all(ref.index in (OWN, POST) or ref.array.shared for ref in block.written)
+
+
+def runs(projection: Projection) -> np.ndarray:
+    """Return a row for each stretch of neighbouring cells that reach one target: target, start and stop."""
+    keys = np.sort((projection.post().astype(np.int64) << 32) + projection.pre())
+    starts = np.flatnonzero(np.diff(keys, prepend=-2) != 1)
+    first, lengths = keys[starts] & 0xFFFFFFFF, np.diff(starts, append=len(keys))
+    return np.column_stack([keys[starts] >> 32, first, first + lengths]).astype(np.int32)
+
+
+def suits_runs(block: Block) -> bool:
+    """Return whether a block sums something of the cells alone, over long `runs` of them."""
+    if block.kind != "sum" or block.side != POST or block.entangled:
+        return False
+    assert block.projection
+    read = block.refs([name for line in block.statements for name in line.reads])
+    long = len(block.projection.pre()) >= WIDTH * len(runs(block.projection))
+    return long and all(ref.index in (PRE, POST, SHARED) for ref in read)
 
 
 def lay_out(projection: Projection, tiled: bool) -> Layout:
