@@ -25,6 +25,17 @@ def _interval(row: pd.Series, name: str = "estimate") -> str:
     return f"{row[name]:.3f} ({row['low']:.3f} to {row['high']:.3f})"
 
 
+def _expectations(study: str, result, required: bool) -> Checks:
+    """Each expectation's outcome. That a sweep leaves a parameter where it is, is only reported."""
+    for _, row in result.expectations.fillna({"condition": "", "versus": ""}).iterrows():
+        who = " against ".join(filter(None, (row["condition"], row["versus"])))
+        text = ", ".join(
+            filter(None, (study, row["task"], row["quantity"], who, _interval(row), row["outcome"]))
+        )
+        claimed = required and (row["direction"] != "none" or bool(who))
+        yield text, row["outcome"] == "confirmed" if claimed else None
+
+
 def _link(study, out: Path, seed: int, **options):
     return crosslevel.link(study, seed=seed, out=out, progress=sys.stderr.isatty(), **options)
 
@@ -103,8 +114,20 @@ def sham(out: Path, seed: int, seeds: int = 30) -> Checks:
 def predictions(out: Path, seed: int) -> Checks:
     """Three effects that calibration never saw."""
     for study in ("dopamine-richness", "dopamine-vigour", "d2-blockade"):
-        for _, row in _link(study, out / study, seed).expectations.iterrows():
-            yield f"{study}, {row['task']}, {row['quantity']}: {_interval(row)}, {row['outcome']}", None
+        yield from _expectations(study, _link(study, out / study, seed), required=False)
+
+
+def decisions(out: Path, seed: int) -> Checks:
+    """The threshold, drift, stimulation and inhibition."""
+    for study in ("stn-threshold", "striatal-threshold", "evidence-drift", "dbs", "inhibition"):
+        result = _link(study, out / study, seed)
+        yield from _expectations(study, result, required=True)
+        if study == "stn-threshold":
+            yield "rank correlation of 0.9 or more", result.expectations["rank_correlation"].min() >= 0.9
+            for _, row in result.accounts.query("kind == 'account'").iterrows():
+                yield f"    {row['account']}: AIC above the best by {_interval(row, 'delta_aic')}", None
+            own = result.matches.query("condition == trace")["best"]
+            yield f"    {own.sum()} of {len(own)} bounds are nearest their own STN trace", None
 
 
 def engines(out: Path, seed: int) -> Checks:
@@ -133,7 +156,9 @@ def engines(out: Path, seed: int) -> Checks:
         yield f"{score} {ours[score]:.3f} and {theirs[score]:.3f}", abs(ours[score] - theirs[score]) <= margin
 
 
-PARTS = {part.__name__: part for part in (dopamine_cells, parkinson, links, sham, predictions, engines)}
+PARTS = {
+    part.__name__: part for part in (dopamine_cells, parkinson, links, sham, predictions, decisions, engines)
+}
 
 
 def main() -> None:
