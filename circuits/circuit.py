@@ -81,6 +81,8 @@ class Circuit:
         Variables to record, as ``population.variable``.
     measures : mapping of str to Measure
         Columns to add to the trial table of a task with responses.
+    winners : mapping of str to str
+        Further columns, each with a population: its pool, from 1, that fired most in the trial's last epoch.
     paced : mapping of str to str
         Populations that a stimulator can drive, each with the parameter whose Hz are added to its ceiling.
     initial : tuple of str
@@ -101,6 +103,7 @@ class Circuit:
     dopamine: str | None = None
     traces: tuple[str, ...] = ()
     measures: Mapping[str, Measure] = {}
+    winners: Mapping[str, str] = {}
     paced: Mapping[str, str] = {}
     initial: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
@@ -156,7 +159,7 @@ class Circuit:
     def check(self) -> None:
         """Refuse a circuit whose parts name populations that it does not have."""
         named = [self.readout, self.dopamine, *(trace.partition(".")[0] for trace in self.traces)]
-        named += [measure.population for measure in self.measures.values()]
+        named += [*(measure.population for measure in self.measures.values()), *self.winners.values()]
         for p in self.projections.values():
             named += [p.source, p.target, *(link.partition(".")[0] for link in p.links.values())]
         for name in named:

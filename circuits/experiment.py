@@ -115,7 +115,7 @@ class Experiment:
             problems = health.problems(subject)
         recording = recorder.recording() if recorder else None
         columns, activity = read_out(rig.electrodes, self.circuit.measures, subject.decisions)
-        trials = trials.drop(columns="subject").assign(**columns)
+        trials = trials.drop(columns="subject").assign(**columns, **subject.winners)
         return SubjectRun(trials, health.rates(subject), problems, activity, recording)
 
 

@@ -33,6 +33,8 @@ class Subject:
     decisions : list of (float, float)
         For each finished trial, the time at which a response was first asked for, and the seconds until it
         came or the asking ended. NaN if none was asked for.
+    winners : dict of str to list of float
+        For each of the circuit's `winners` that is built, the pool of each finished trial; NaN if none fired.
     """
 
     n_subjects = 1
@@ -46,8 +48,11 @@ class Subject:
         self.response_times: dict[str, list[float]] = {}
         self.by_phase: dict[str, np.ndarray] = {}
         self.decisions: list[tuple[float, float]] = []
+        self.winners: dict[str, list[float]] = {
+            c: [] for c, n in rig.circuit.winners.items() if n in self.slices
+        }
         self._asked: list[tuple[float, float, bool]] = []
-        self._counted = np.zeros(ends[-1], np.int32)
+        self._counted = self._latest = np.zeros(ends[-1], np.int32)
         self._schedules: dict[tuple[str | None, str | None], list[tuple[float, tuple[int, ...]]]] = {}
         self._states: dict[tuple[int, ...], Variables] = {}
         self._changes: dict[tuple[Any, Any], Variables] = {}
@@ -70,7 +75,11 @@ class Subject:
         self.engine.save()
 
     def end_trial(self) -> None:
-        """Note the timing of the trial that has just ended."""
+        """Note the timing and the winners of the trial that has just ended."""
+        for column, pools in self.winners.items():
+            name = self.rig.circuit.winners[column]
+            spikes = np.bincount(self.rig.pools(name), self._latest[self.slices[name]])
+            pools.append(spikes.argmax() + 1.0 if spikes.any() else math.nan)
         onset, seconds = self._asked[0][0] if self._asked else math.nan, 0.0
         for _, length, answered in self._asked:
             seconds += length
@@ -115,7 +124,7 @@ class Subject:
 
     def _count(self, name: str, steps: int) -> np.ndarray:
         before, self._counted = self._counted, np.concatenate(self._counts)
-        spikes = self._counted - before
+        spikes = self._latest = self._counted - before
         self.spikes[name] = self.spikes.get(name, 0) + spikes
         self.seconds[name] += steps * self.engine.dt  # type: ignore[assignment]
         return spikes

@@ -103,10 +103,9 @@ class HierarchicalRules(KeyedTask):
         curves = [learning_curve(correct, 1 / KEYS) for correct in sessions]
         onsets = [np.argmax(curve >= ONSET) + 1 for curve in curves if curve[-1] >= ONSET]
         gains = [(curve[STIMULI:] - curve[:-STIMULI]).max() for curve in curves]
-        return {
-            name: float(np.mean(found or np.nan))
-            for name, found in (("learning_onset", onsets), ("steepness", gains))
-        }
+        first = trials["task_set"].eq(1).groupby(trials["colour"]).mean() if "task_set" in trials else ()
+        found = {"learning_onset": onsets, "steepness": gains, "gating": np.abs(np.diff(first)).tolist()}
+        return {name: float(np.mean(values or np.nan)) for name, values in found.items()}
 
     def caption(self, score: str) -> str:
         return super().caption(score) + " (trial)" * (score == "learning_onset")

@@ -64,6 +64,9 @@ class BasalGanglia(Circuit):
             for kind in ("plastic", "speed"):
                 if f"{kind} :" in self.projections[name].model:
                     variables[name, kind] = values.get(f"{kind}.{name}", 1.0)
+        if IMAGE in display.features:
+            for name in ("cue_d1", "cue_d2"):
+                variables[name, "plastic"] *= values["key_share"]
         return variables
 
     def start(self, display: Display, values: Values) -> Variables:

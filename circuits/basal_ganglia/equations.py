@@ -108,14 +108,22 @@ EFFERENCE_COPY = "g_ampa_post += strength\ncalcium_post += 0.6/N_incoming"
 # presynaptic spike, the cell's calcium and dopamine. A weight changes in proportion to its size, and ever
 # less as it nears `CEILING`.
 CEILING = 30
-CRITIC_MODEL = "w : 1\nspeed : 1 (shared)"
-ACTOR_MODEL = f"{CRITIC_MODEL}\nplastic : 1 (shared)"
+ACTOR_MODEL = "w : 1\nplastic : 1 (shared)"
+_TRANSMISSION = "g_ampa_post += strength*(1 + plastic*(gain*w - 1))"
 ACTOR_SYNAPSE = f"""
-g_ampa_post += strength*(1 + plastic*(gain*w - 1))
-w += w*(1 - w/{CEILING})*clip(calcium_post - 2, 0, 1)*teaching*speed
+{_TRANSMISSION}
+w += w*(1 - w/{CEILING})*clip(calcium_post - 2, 0, 1)*teaching
+"""
+
+# Where rules change, weights must turn round quickly. These move in equal steps between hard bounds.
+QUICK_MODEL = f"{ACTOR_MODEL}\nspeed : 1 (shared)"
+QUICK_SYNAPSE = f"""
+{_TRANSMISSION}
+w = clip(w + clip(calcium_post - 2, 0, 1)*teaching*speed, 0, 5)
 """
 
 # Inhibition from another channel's winner keeps a critic cell from learning.
+CRITIC_MODEL = "w : 1\nspeed : 1 (shared)"
 CRITIC_SYNAPSE = """
 g_ampa_post += strength*w
 w = clip(w + int(g_gaba_post < 0.3)*teaching*speed, 0, 2)

@@ -60,11 +60,14 @@ PARAMETERS = (
         "how far a tonic lack of D2 activation strengthens active NoGo synapses, and an excess weakens them",
     ),
     Parameter("prior", 0.35, 0, 1, "", "the reward that the critic first expects of an option"),
+    Parameter(
+        "key_share", 0.25, 0, 1, "", "what is left of the keys' plastic input where images have theirs"
+    ),
     Parameter("dbs_frequency", 0.0, 0, 200, "Hz", "pulses of deep brain stimulation in the STN"),
     *STRUCTURE,
     *declare(json.loads(CALIBRATION.read_text(encoding="utf-8")), "calibrated"),
     *declare({"weight.image_d1": 0.03, "weight.image_d2": 0.1, "weight.image_critic": 0.5}, "set by hand"),
-    *declare({"speed.image_d1": 3, "speed.image_d2": 5, "speed.image_critic": 8}, "set by hand"),
+    *declare({"speed.image_d1": 2.5, "speed.image_d2": 2.5, "speed.image_critic": 5}, "set by hand"),
 )
 
 _PARKINSON = {"lesion.dopamine": 0.7}

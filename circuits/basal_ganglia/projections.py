@@ -19,12 +19,11 @@ def inhibit(source: str, target: str, delay: float, **rest: Any) -> Projection:
     return Projection(source, target, eq.GABA, delay, effect="inhibits", **rest)
 
 
-def actor(source: str, target: str, receptor: str) -> Projection:
+def actor(source: str, target: str, receptor: str, quick: bool = False) -> Projection:
     """Return a plastic projection to spiny cells, whose `receptor` is ``d1`` or ``d2``."""
     links = {name: f"receptors.{receptor}_{name}" for name in ("gain", "teaching")}
-    return Projection(
-        source, target, eq.ACTOR_SYNAPSE, 10, share=1, model=eq.ACTOR_MODEL, weights=1, links=links
-    )
+    on_pre, model = (eq.QUICK_SYNAPSE, eq.QUICK_MODEL) if quick else (eq.ACTOR_SYNAPSE, eq.ACTOR_MODEL)
+    return Projection(source, target, on_pre, 10, share=1, model=model, weights=1, links=links)
 
 
 def critic(source: str) -> Projection:
@@ -107,8 +106,8 @@ _PATHWAYS = (
     Projection("dopamine", "receptors", "fast_post += strength", 5, share=1, effect="modulates"),
     Projection("feedback", "receptors", "window_post += strength", 40, share=1, effect="modulates"),
     # An image adds a little to the drive of every channel, and all of that learns.
-    actor("image", "d1", "d1"),
-    actor("image", "d2", "d2"),
+    actor("image", "d1", "d1", quick=True),
+    actor("image", "d2", "d2", quick=True),
     critic("image"),
 )
 PROJECTIONS = {

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.circuits.basal_ganglia import BasalGanglia
 from crosslevel.circuits.circuit import Condition, Values, Variables
-from crosslevel.circuits.prefrontal_basal_ganglia import associations, task_sets
+from crosslevel.circuits.prefrontal_basal_ganglia import associations, gating, task_sets
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.protocol import Display, Epoch
 
-PARTS = (associations, task_sets)
-RECURRENT = ("pairs_pairs", "kept_kept", "dropped_dropped")
+PARTS = (associations, gating, task_sets)
+RECURRENT = ("memory_memory", "pairs_pairs", "kept_kept", "dropped_dropped")
 
 
 class PrefrontalBasalGanglia(BasalGanglia):
@@ -35,6 +35,8 @@ class PrefrontalBasalGanglia(BasalGanglia):
         **BasalGanglia.projections,
         **{name: projection for part in PARTS for name, projection in part.PROJECTIONS.items()},
     }
+
+    winners: Mapping[str, str] = {"task_set": "set_cortex"}
 
     def axes(self, display: Display) -> dict[str, int]:
         return super().axes(display) | task_sets.axes(display)

@@ -13,15 +13,18 @@ from crosslevel.circuits.basal_ganglia.projections import actor, excite, inhibit
 from crosslevel.circuits.circuit import Values, Variables
 from crosslevel.circuits.prefrontal_basal_ganglia.loops import GATE, copy_loop
 from crosslevel.circuits.prefrontal_basal_ganglia.memory import branch, conjunction, store
+from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.protocol import ATTRIBUTES, CARD, CONTEXT, Display, Epoch
 
-SET, STRIPES = "set", 3
+SET, STRIPES = "set", 4
 
-_LOOP = copy_loop(SET, (SET,), SET, ("premotor", "interneurons", "stn", *GATE), STRIPES)
+_LOOP = copy_loop(SET, (SET,), SET, ("premotor", "interneurons", "stn", *GATE), 3)
 _KEPT = store("kept", "Rule to keep", (SET,), (), "set_cortex", CARD)
 _DROPPED = store("dropped", "Rules ruled out", (SET,), (), "set_cortex", CARD)
 POPULATIONS = {
     "context": poisson("Context", (CONTEXT,), None),
+    "trial": poisson("Any context", "single", None, SET),
+    "topography": poisson("Context, by stripe", (SET,), None),
     "attributes": poisson("Attributes", (SET, "value"), None),
     "card": poisson("Card", (SET, "channel"), None, CARD),
     "set_conflict": conjunction("Conflict\n(task sets)", (SET,), SET),
@@ -45,16 +48,18 @@ PROJECTIONS = {
     "set_rivals": replace(branch("set_cortex", "set_conflict", eq.SECOND), pattern="others", axis=SET),
     **named(
         excite("context", "set_cortex", 5, share=1),
-        actor("context", "set_d1", "d1"),
-        actor("context", "set_d2", "d2"),
+        excite("topography", "set_cortex", 5, share=1),
+        actor("context", "set_d1", "d1", quick=True),
+        actor("context", "set_d2", "d2", quick=True),
+        actor("trial", "set_d1", "d1", quick=True),  # task sets that have paid anywhere are tried first
         # While task sets compete, the motor loop waits.
         branch("set_cortex", "set_conflict", eq.FIRST),
         excite("set_conflict", "stn", 2.5),
         # The motor striatum learns what each attribute calls for under the task set in force.
         branch("attributes", "attended", eq.FIRST),
         branch("set_cortex", "attended", eq.SECOND),
-        actor("attended", "d1", "d1"),
-        actor("attended", "d2", "d2"),
+        actor("attended", "d1", "d1", quick=True),
+        actor("attended", "d2", "d2", quick=True),
         # Key cards are on view, so each value of a card already leads to its key.
         branch("card", "matching", eq.FIRST),
         branch("set_cortex", "matching", eq.SECOND),
@@ -71,23 +76,30 @@ PROJECTIONS = {
         excite("kept", "set_cortex", 5, share=1),
     ),
 }
-PARAMETERS = declare(
-    _LOOP.values
-    | _KEPT.values
-    | _DROPPED.values
-    | {"bias.set_conflict": 8, "bias.attended": 8, "bias.matching": 8}
-    | {"weight.context_set_cortex": 0.58, "weight.context_set_d1": 0.53, "weight.context_set_d2": 0.57}
-    | {"plastic.context_set_d1": 0.03, "plastic.context_set_d2": 0.07}
-    | {"weight.set_cortex_set_conflict": 1.0, "weight.set_rivals": 0.5, "weight.set_conflict_stn": 1.0}
-    | {"weight.attributes_attended": 0.5, "weight.set_cortex_attended": 0.35}
-    | {"weight.attended_d1": 0.04, "weight.attended_d2": 0.06}
-    | {"speed.attended_d1": 3, "speed.attended_d2": 3, "speed.context_set_d1": 2, "speed.context_set_d2": 2}
-    | {"weight.card_matching": 0.5, "weight.set_cortex_matching": 0.35}
-    | {"weight.matching_premotor": 0.2, "weight.matching_d1": 0.08}
-    | {"weight.reward_kept_d1": 0.6, "weight.feedback_dropped_d1": 0.6, "weight.reward_dropped_d1": 2}
-    | {"weight.kept_thalamus_dropped_interneurons": 3, "weight.dropped_thalamus_kept_interneurons": 3}
-    | {"weight.kept_set_d1": 0.3, "weight.dropped_set_d2": 1.0, "weight.kept_set_cortex": 0.2},
-    "set by hand",
+_VALUES = {
+    **_LOOP.values,
+    **_KEPT.values,
+    **_DROPPED.values,
+    **{"bias.set_conflict": 8, "bias.attended": 8, "bias.matching": 8},
+    **{"weight.context_set_cortex": 0.58, "weight.topography_set_cortex": 0.58},
+    **{"weight.context_set_d1": 0.53, "plastic.context_set_d1": 0.08, "speed.context_set_d1": 5},
+    **{"weight.context_set_d2": 0.57, "plastic.context_set_d2": 0.15, "speed.context_set_d2": 5},
+    **{"weight.trial_set_d1": 0.015, "speed.trial_set_d1": 1, "weight.set_interneurons_cortex": 0.65},
+    **{"weight.set_cortex_set_conflict": 1.0, "weight.set_rivals": 0.5, "weight.set_conflict_stn": 0.7},
+    **{"weight.attributes_attended": 0.5, "weight.set_cortex_attended": 0.35},
+    **{"weight.attended_d1": 0.06, "speed.attended_d1": 2.5},
+    **{"weight.attended_d2": 0.15, "speed.attended_d2": 2.5},
+    **{"weight.card_matching": 0.5, "weight.set_cortex_matching": 0.35},
+    **{"weight.matching_premotor": 0.2, "weight.matching_d1": 0.08},
+    **{"weight.reward_kept_d1": 0.6, "weight.feedback_dropped_d1": 0.6, "weight.reward_dropped_d1": 2},
+    **{"weight.kept_thalamus_dropped_interneurons": 3, "weight.dropped_thalamus_kept_interneurons": 3},
+    **{"weight.kept_set_d1": 0.3, "weight.kept_set_cortex": 0.2, "weight.kept_inhibition": 1.0},
+    "weight.dropped_set_d2": 1.0,
+}
+PARAMETERS = (
+    Parameter("sparseness", 0.0, 0, 1, "", "share of a context's input that reaches only its own task set"),
+    Parameter("image_share", 0.3, 0, 1, "", "what is left of an image's input where task sets have theirs"),
+    *declare(_VALUES, "set by hand"),
 )
 
 
@@ -99,7 +111,10 @@ def axes(display: Display) -> dict[str, int]:
 
 def variables(display: Display, values: Values) -> Variables:
     """Return the variables that this part's other parameters set."""
-    return {}
+    shares = {"context_set_cortex": 1 - values["sparseness"], "topography_set_cortex": values["sparseness"]}
+    if axes(display):
+        shares |= dict.fromkeys(("image_d1", "image_d2"), values["image_share"])
+    return {(name, "strength"): values[f"weight.{name}"] * share for name, share in shares.items()}
 
 
 def inputs(display: Display, epoch: Epoch) -> Variables:
@@ -107,8 +122,10 @@ def inputs(display: Display, epoch: Epoch) -> Variables:
     rates: Variables = {
         (name, "rate"): feature(epoch, name) * CUE_RATE for name in (CONTEXT, CARD, ATTRIBUTES)
     }
+    shown = np.atleast_1d(rates[CONTEXT, "rate"])
+    stripes = axes(display).get(SET, 1)
+    rates["trial", "rate"] = shown.sum()
+    rates["topography", "rate"] = np.bincount(np.arange(len(shown)) % stripes, shown, stripes)
     if ATTRIBUTES in epoch.features:
-        rates[ATTRIBUTES, "rate"] = np.resize(
-            rates[ATTRIBUTES, "rate"], axes(display)[SET] * display.axes["value"]
-        )
+        rates[ATTRIBUTES, "rate"] = np.resize(rates[ATTRIBUTES, "rate"], stripes * display.axes["value"])
     return rates

@@ -166,7 +166,7 @@ def _checks(result: Any, name: str) -> list[Block]:
     blocks: list[Block] = [
         Figures(f"{task.curve_title}.{dashed}", curves * (len(task.curves(result.trials)) > 0))
     ]
-    blocks += charts(task, result.trials, draw, dashed) * bool(timed)
+    blocks += charts(task, result.trials, draw, dashed, bool(timed))
     if name in MODELS and hasattr(get_model(name), "observe"):
         picture = Picture(partial(result.plot_trajectories, name), f"The decision variables of {name}")
         blocks.append(

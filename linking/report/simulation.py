@@ -130,14 +130,13 @@ def curve_title(result: SimulationResult) -> str:
 
 
 def charts(
-    task: Task | None, trials: pd.DataFrame, draw: Callable[[str], Any], more: str = ""
+    task: Task | None, trials: pd.DataFrame, draw: Callable[[str], Any], more: str = "", timed: bool = True
 ) -> list[Block]:
-    """Return a task's standard figures of response times, if `trials` have any. `draw` takes their names."""
-    if task is None or "rt" not in trials or trials["rt"].isna().all():
-        return []
+    """Return a task's standard figures, with or without those of response times. `draw` takes their names."""
     return [
         Figures(f"{CHARTS[name].caption}.{more}", [Picture(partial(draw, name), CHARTS[name].caption)])
-        for name in task.charts
+        for name in (task.drawable(trials) if task else ())
+        if timed or not CHARTS[name].timed
     ]
 
 
