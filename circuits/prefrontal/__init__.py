@@ -7,20 +7,17 @@ from importlib.resources import files
 
 from crosslevel.circuits.anatomy import Population, Projection, count_channels, feature
 from crosslevel.circuits.basal_ganglia import CUE_RATE, EVIDENCE_RATE, BasalGanglia
-from crosslevel.circuits.basal_ganglia import equations as bg
 from crosslevel.circuits.basal_ganglia.parameters import declare
 from crosslevel.circuits.basal_ganglia.populations import poisson
 from crosslevel.circuits.basal_ganglia.projections import excite, inhibit, named
 from crosslevel.circuits.circuit import STRUCTURE, Circuit, Condition, Values, Variables
 from crosslevel.circuits.prefrontal import memory, receptors
-from crosslevel.circuits.prefrontal.equations import SATURATING_NMDA
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.protocol import EVIDENCE, ITEM, Display, Epoch
 
 CALIBRATED = json.loads((files(__package__) / "calibration.json").read_text(encoding="utf-8"))
 BY_HAND = {"weight.match_decision": 1.0, "weight.mismatch_decision": 1.0}
 BY_HAND |= {"weight.discharge_decision": 2.0, "weight.decision_motor": 1.0}
-CURRENTS = {SATURATING_NMDA: "nmda", bg.AMPA: "ampa", bg.GABA: "gaba"}
 
 
 class Prefrontal(Circuit):
@@ -65,13 +62,10 @@ class Prefrontal(Circuit):
         for name, population in self.populations.items():
             if population.kind == "neurons":
                 variables[name, "bias"] = values[f"bias.{name}"] * 1e-3
-        variables["keys_decision", "strength"] *= (count_channels(display) / 2) ** values[
-            "channels.keys_decision"
-        ]
-        gains = receptors.gains(values["dopamine"], values)
-        for name, p in self.projections.items():
-            if p.target in ("memory", "inhibitory", "decision", "basket"):
-                variables[name, "strength"] *= gains[CURRENTS[p.on_pre]]
+        attractors = ("memory", "inhibitory", "decision", "basket")
+        variables |= memory.modulated(self.projections, attractors, values["dopamine"], values)
+        crowding = (count_channels(display) / 2) ** values["channels.keys_decision"]
+        variables["keys_decision", "strength"] *= crowding
         return variables
 
     def inputs(self, display: Display, epoch: Epoch) -> Variables:

@@ -85,11 +85,11 @@ def holding(settings: Settings, seed: int, trials: int = 4) -> Targets:
     rng, targets = stream(seed, "holding"), {}
     with store(8, settings, rng) as subject:
         idle, cued, distracted = follow(subject, trials, (NONE, 0.25, 3), (0, 0.25, 1.5), (1, 0.25, 1.5))
-        targets["resting memory"] = (np.median(idle), 1.5, 4, 0.2)
+        targets["resting memory"] = (np.median(idle), 1.7, 4, 0.2)
         targets["at rest without a cue"] = (holds(idle, NONE), 1, 1, 0.1)
         targets["brief cue held"] = (holds(cued, 0), 1, 1, 0.08)
         targets["brief distractor resisted"] = (holds(distracted, 0), 0.85, 1, 0.1)
-        targets["persistent rate"] = (cued[:, 0].mean(), 22, 42, 3)
+        targets["persistent rate"] = (cued[:, 0].mean(), 25, 42, 3)
     for level, (held, replaced) in TRADE_OFF.items():
         with store(4, {**settings, "dopamine": level}, rng) as subject:
             first, second = follow(subject, trials, (0, 2, 4), (1, 2, 1))
@@ -119,7 +119,7 @@ def deciding(settings: Settings, seed: int, trials: int = 40) -> Targets:
         "time at 3.2%": (weak["rt"].mean(), 0.6, 0.8, 0.05),
         "time at 51.2%": (strong["rt"].mean(), 0.25, 0.4, 0.05),
         "recall": (recalled["correct"].mean(), 1, 1, 0.1),
-        "time to recall": (recalled["rt"].mean(), 0.1, 0.5, 0.1),
+        "time to recall": (recalled["rt"].mean(), 0.2, 0.5, 0.1),
     }
     for level, wanted in ((0.25, (0, 1.3)), (8.0, (0.25, 1))):
         changed = {**settings, "dopamine": level}

@@ -9,18 +9,18 @@ from crosslevel.circuits.prefrontal.assays import deciding, holding
 STAGES = (
     Stage(
         holding,
-        {"bias.memory": 13.4, "bias.inhibitory": 5, "weight.memory_memory": 2.52, "weight.item_memory": 0.41}
-        | {"weight.memory_inhibitory": 2.9, "weight.inhibitory_memory": 0.9},
-        6,
-        0.12,
+        {"bias.memory": 13.0, "bias.inhibitory": 5, "weight.memory_memory": 3.25, "weight.item_memory": 0.55}
+        | {"weight.memory_inhibitory": 3, "weight.inhibitory_memory": 1.2},
+        8,
+        0.2,
     ),
     Stage(
         deciding,
-        {"bias.decision": 12.3, "bias.basket": 10, "weight.decision_decision": 3.1}
-        | {"weight.decision_basket": 2, "weight.basket_decision": 0.65}
-        | {"weight.evidence_decision": 0.29, "weight.keys_decision": 0.3, "channels.keys_decision": 0.6},
-        6,
-        0.4,
+        {"bias.decision": 12.5, "bias.basket": 10, "weight.decision_decision": 3.4}
+        | {"weight.decision_basket": 2, "weight.basket_decision": 0.6}
+        | {"weight.evidence_decision": 0.32, "weight.keys_decision": 0.3, "channels.keys_decision": 0.6},
+        8,
+        0.5,
     ),
 )
 

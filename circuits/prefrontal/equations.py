@@ -26,7 +26,7 @@ PYRAMIDAL = (
 PYRAMIDAL_RESET = "opened = 0.632*(1 - gate)\ngate += opened"
 # Prefrontal synapses facilitate (Wang et al. 2006): a lone spike opens a tenth as much as one in a train.
 # Without that, a small pool cannot both rest at a few hertz and hold an item (Hansel & Mato 2013).
-FACILITATING = f"{RESET}\n" + PYRAMIDAL_RESET.replace("(1 - gate)", "(1 - gate)*clip(0.1 + 2.6*gate, 0, 1)")
+FACILITATING = f"{RESET}\n" + PYRAMIDAL_RESET.replace("(1 - gate)", "(1 - gate)*clip(0.1 + 2*gate, 0, 1)")
 # It needs a delay of at least one step, since resets come after synapses.
 SATURATING_NMDA = "g_nmda_post += strength*opened_pre"
 

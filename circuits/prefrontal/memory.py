@@ -1,6 +1,6 @@
 """Pools that hold one item at each place, and the cells that compare them with a probe."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,13 @@ from crosslevel.circuits.basal_ganglia import CUE_RATE
 from crosslevel.circuits.basal_ganglia import equations as bg
 from crosslevel.circuits.basal_ganglia.populations import neurons, poisson
 from crosslevel.circuits.basal_ganglia.projections import excite, inhibit, named
-from crosslevel.circuits.circuit import Variables
+from crosslevel.circuits.circuit import Values, Variables
 from crosslevel.circuits.prefrontal import equations as eq
+from crosslevel.circuits.prefrontal import receptors
 from crosslevel.tasks.protocol import ITEM, NONE, PROBE, Display, Epoch
 
 GRID = ("place", "identity")
+CURRENTS = {eq.SATURATING_NMDA: "nmda", bg.AMPA: "ampa", bg.GABA: "gaba"}
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,18 @@ BY_HAND = (
     | {"bias.discharge": 0.0, "weight.motor_discharge": 1.0, "weight.discharge_memory": 2.0}
 )
 DISCHARGE = neurons("Corollary\ndischarge", 16, "single", eq.DISCHARGE, ceiling=200, position=(7.2, 5.4))
+
+
+def modulated(
+    projections: Mapping[str, Projection], targets: Collection[str], dopamine: float, values: Values
+) -> Variables:
+    """Return the weights of the projections to `targets`, each with the gain of its receptor."""
+    gains = receptors.gains(dopamine, values)
+    return {
+        (name, "strength"): values[f"weight.{name}"] * gains[CURRENTS[projection.on_pre]]
+        for name, projection in projections.items()
+        if projection.target in targets
+    }
 
 
 def offered(epoch: Epoch) -> np.ndarray | float:

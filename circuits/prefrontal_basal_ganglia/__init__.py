@@ -1,12 +1,14 @@
 """The basal ganglia with prefrontal memory and task sets, which further loops through the striatum gate."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.circuits.basal_ganglia import BasalGanglia
 from crosslevel.circuits.circuit import Condition, Values, Variables
 from crosslevel.circuits.prefrontal_basal_ganglia import associations, gating, task_sets
 from crosslevel.core.parameters import Parameter
+from crosslevel.tasks import get_task
 from crosslevel.tasks.protocol import Display, Epoch
 
 PARTS = (associations, gating, task_sets)
@@ -37,6 +39,10 @@ class PrefrontalBasalGanglia(BasalGanglia):
     }
 
     winners: Mapping[str, str] = {"task_set": "set_cortex"}
+
+    def plot(self, ax: Any = None, display: Display | None = None) -> Any:
+        """Draw the parts built for a task's `display`, by default that of card sorting."""
+        return super().plot(ax, display or get_task("card-sorting").display)
 
     def axes(self, display: Display) -> dict[str, int]:
         return super().axes(display) | task_sets.axes(display)
