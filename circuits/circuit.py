@@ -150,11 +150,11 @@ class Circuit:
         built.initialise(values)
         return built.network
 
-    def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the populations and projections, and return the figure."""
+    def plot(self, ax: Axes | None = None, display: Display | None = None) -> Figure:
+        """Draw the populations and projections, or those built for a task's `display`, and return the figure."""
         from crosslevel.circuits.diagram import draw
 
-        return draw(self, ax)
+        return draw(self, ax, display)
 
     def check(self) -> None:
         """Refuse a circuit whose parts name populations that it does not have."""

@@ -9,6 +9,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
 from crosslevel.circuits.circuit import Circuit
 from crosslevel.core.plotting import GREY, INK, PALETTE, axes, literal
+from crosslevel.tasks.protocol import Display
 
 WIDTH, HEIGHT = 1.5, 0.56
 ARROWS = {
@@ -19,10 +20,12 @@ ARROWS = {
 FILLS = {"neurons": "#eef2f7", "input": "#ffffff", "signal": "#e4f4ee"}
 
 
-def draw(circuit: Circuit, ax: Axes | None = None) -> Figure:
+def draw(circuit: Circuit, ax: Axes | None = None, display: Display | None = None) -> Figure:
     """Draw every population that has a position, and return the figure. Plastic projections are thick."""
-    ax = axes(ax, (8.5, 5.2))
-    places = {name: p.position for name, p in circuit.populations.items() if p.position}
+    built = {n: p for n, p in circuit.populations.items() if not (display and p.lacks(circuit.axes(display)))}
+    places = {name: p.position for name, p in built.items() if p.position}
+    xs, ys = zip(*places.values(), strict=True)
+    ax = axes(ax, (0.7 * (max(xs) - min(xs) + 2), 0.65 * (max(ys) - min(ys) + 2)))
     boxes = {}
     for name, (x, y) in places.items():
         population = circuit.populations[name]
@@ -32,7 +35,7 @@ def draw(circuit: Circuit, ax: Axes | None = None) -> Figure:
             boxes[name] = FancyBboxPatch(corner, WIDTH, HEIGHT, "round,pad=0,rounding_size=0.1")
             boxes[name].set(facecolor=FILLS[population.kind], edgecolor=GREY, linewidth=0.9, zorder=2)
             ax.add_patch(boxes[name])
-        ax.text(x, y, literal(population.label), ha="center", va="center", size=8, color=INK, zorder=3)
+        ax.text(x, y, literal(population.label), ha="center", va="center", size=7.5, color=INK, zorder=3)
     edges = {(p.source, p.target): (p.effect, p.weights is not None) for p in circuit.projections.values()}
     for p in circuit.projections.values():
         edges |= {(link.partition(".")[0], p.target): ("modulates", False) for link in p.links.values()}
@@ -57,7 +60,6 @@ def draw(circuit: Circuit, ax: Axes | None = None) -> Figure:
     keys = [Line2D([], [], color=colour, linewidth=1, label=effect) for effect, (colour, _) in ARROWS.items()]
     keys.append(Line2D([], [], color=PALETTE[0], linewidth=2.4, label="plastic"))
     ax.legend(handles=keys, ncols=4, frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, 0))
-    xs, ys = zip(*places.values(), strict=True)
     ax.set(xlim=(min(xs) - 0.9, max(xs) + 0.9), ylim=(min(ys) - 0.4, max(ys) + 0.45))
     ax.set_axis_off()
     return cast(Figure, ax.figure)

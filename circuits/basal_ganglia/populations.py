@@ -81,7 +81,7 @@ POPULATIONS = {
     "dopamine": neurons(
         "Dopamine cells", 48, "single", eq.membrane(15), rest=(1, 8), ceiling=100, position=(0.9, 0.7)
     ),
-    "conflict": _coincidence("Conflict\n(medial frontal)", rest=(0, 6), position=(8.4, 3.7)),
+    "conflict": _coincidence("Conflict\n(medial frontal)", rest=(0, 6), position=(8.9, 3.6)),
     "evidence": poisson("Evidence", "channel", (0.9, 7.4), EVIDENCE),
     "integrator": neurons(
         "Integrator\n(parietal)",
@@ -91,10 +91,10 @@ POPULATIONS = {
         rest=(1, 6),
         ceiling=100,
         needs=EVIDENCE,
-        position=(5, 6.6),
+        position=(4.6, 6.6),
     ),
     "basket": neurons(
-        "Basket cells", 16, "single", eq.membrane(10), ceiling=200, needs=EVIDENCE, position=(7.4, 7.4)
+        "Basket cells", 16, "single", eq.membrane(10), ceiling=200, needs=EVIDENCE, position=(7, 7.4)
     ),
     "instruction": poisson("Instruction", "single", (0.9, 8.6), REVERSE),
     "rule": _coincidence("Rule\n(prefrontal)", needs=REVERSE, position=(3.6, 8.4)),
@@ -116,5 +116,5 @@ POPULATIONS = {
     "receptors": Population(
         "Dopamine level", 1, "single", eq.RECEPTORS, kind="signal", start={"slow": 1}, position=(3.1, 1.1)
     ),
-    "motor": Population("Response", 1, "channel", eq.MOTOR, "rate > 38*Hz", kind="signal", position=(7, 6)),
+    "motor": Population("Response", 1, "channel", eq.MOTOR, "rate > 38*Hz", kind="signal", position=(8.2, 6)),
 }

@@ -27,7 +27,9 @@ class PrefrontalBasalGanglia(BasalGanglia):
     )
     conditions: Mapping[str, Condition] = {
         **BasalGanglia.conditions,
-        "prefrontal-lesion": Condition("Half of memory's recurrent synapses are lost", {"integrity": 0.5}),
+        "prefrontal-lesion": Condition(
+            "A third of memory's recurrent synapses are lost", {"integrity": 2 / 3}
+        ),
     }
     populations: Mapping[str, Population] = {
         **BasalGanglia.populations,

@@ -7,15 +7,21 @@ from crosslevel.circuits.basal_ganglia.parameters import declare
 from crosslevel.circuits.basal_ganglia.populations import poisson
 from crosslevel.circuits.basal_ganglia.projections import excite, named
 from crosslevel.circuits.circuit import Values, Variables
+from crosslevel.circuits.prefrontal_basal_ganglia.loops import placed
 from crosslevel.circuits.prefrontal_basal_ganglia.memory import branch, conjunction, store
 from crosslevel.tasks.protocol import PREVIEW, SLOT, Display, Epoch
 
 _PAIRS = store("pairs", "Held pairs", (SLOT, "channel"), (SLOT,), "premotor", SLOT)
-POPULATIONS = _PAIRS.populations | {
+_POPULATIONS = _PAIRS.populations | {
     "slot": poisson("Slot", (SLOT,), None),
     "preview": poisson("New set", (PREVIEW,), None),
     "recall": conjunction("Recall", (SLOT, "channel"), SLOT),
 }
+POPULATIONS = placed(
+    _POPULATIONS,
+    **{"slot": (0.9, 7), "pairs_d1": (-1.3, 8.4), "pairs_gpi": (3.2, 8.4), "pairs_thalamus": (5.4, 8.4)},
+    **{"pairs": (7, 7.4), "pairs_interneurons": (9.4, 7.4), "preview": (9.4, 8.4), "recall": (4.6, 6.4)},
+)
 PROJECTIONS = _PAIRS.projections | named(
     # A reward opens the stripe of the image on view, which takes in the key just pressed.
     excite("slot", "pairs_d1", 10, share=1),

@@ -1,6 +1,6 @@
 """Further loops through the basal ganglia, as copies of the motor loop's parts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +16,11 @@ class Loop(NamedTuple):
     populations: dict[str, Population]
     projections: dict[str, Projection]
     values: dict[str, float]
+
+
+def placed(populations: Mapping[str, Population], **positions: tuple[float, float]) -> dict[str, Population]:
+    """Return the populations, with those named given a place in the diagram."""
+    return {name: replace(p, position=positions.get(name)) for name, p in populations.items()}
 
 
 def copy_loop(

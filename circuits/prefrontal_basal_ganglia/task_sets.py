@@ -11,7 +11,7 @@ from crosslevel.circuits.basal_ganglia.parameters import declare
 from crosslevel.circuits.basal_ganglia.populations import poisson
 from crosslevel.circuits.basal_ganglia.projections import actor, excite, inhibit, named
 from crosslevel.circuits.circuit import Values, Variables
-from crosslevel.circuits.prefrontal_basal_ganglia.loops import GATE, copy_loop
+from crosslevel.circuits.prefrontal_basal_ganglia.loops import GATE, copy_loop, placed
 from crosslevel.circuits.prefrontal_basal_ganglia.memory import branch, conjunction, store
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.protocol import ATTRIBUTES, CARD, CONTEXT, Display, Epoch
@@ -21,7 +21,7 @@ SET, STRIPES = "set", 4
 _LOOP = copy_loop(SET, (SET,), SET, ("premotor", "interneurons", "stn", *GATE), 3)
 _KEPT = store("kept", "Rule to keep", (SET,), (), "set_cortex", CARD)
 _DROPPED = store("dropped", "Rules ruled out", (SET,), (), "set_cortex", CARD)
-POPULATIONS = {
+_POPULATIONS = {
     "context": poisson("Context", (CONTEXT,), None),
     "trial": poisson("Any context", "single", None, SET),
     "topography": poisson("Context, by stripe", (SET,), None),
@@ -34,6 +34,13 @@ POPULATIONS = {
     **_KEPT.populations,
     **_DROPPED.populations,
 }
+POPULATIONS = placed(
+    _POPULATIONS,
+    **{"context": (-1.3, 9.2), "attributes": (0.9, 6.6), "card": (0.9, 6.6)},
+    **{"attended": (4.6, 6.6), "matching": (4.6, 6.6), "set_cortex": (6, 8), "set_conflict": (10.6, 6.6)},
+    **{"set_d1": (2.4, 10.2), "set_d2": (2.4, 11.4), "set_gpe": (4.8, 11.4), "set_gpi": (6, 10.2)},
+    **{"set_thalamus": (8.6, 9.2), "kept": (2.4, 8), "dropped": (0, 10.6)},
+)
 
 
 def _modulated(source: str, receptor: str) -> Projection:
@@ -55,6 +62,9 @@ PROJECTIONS = {
         # While task sets compete, the motor loop waits.
         branch("set_cortex", "set_conflict", eq.FIRST),
         excite("set_conflict", "stn", 2.5),
+        excite("set_conflict", "set_stn", 2.5),  # or two of them could stay gated at once
+        # Some reward is always expected, so that even a long run of errors makes dopamine dip.
+        excite("trial", "critic", 10, share=1),
         # The motor striatum learns what each attribute calls for under the task set in force.
         branch("attributes", "attended", eq.FIRST),
         branch("set_cortex", "attended", eq.SECOND),
@@ -85,13 +95,14 @@ _VALUES = {
     **{"weight.context_set_d1": 0.53, "plastic.context_set_d1": 0.08, "speed.context_set_d1": 5},
     **{"weight.context_set_d2": 0.57, "plastic.context_set_d2": 0.15, "speed.context_set_d2": 5},
     **{"weight.trial_set_d1": 0.015, "speed.trial_set_d1": 1, "weight.set_interneurons_cortex": 0.65},
-    **{"weight.set_cortex_set_conflict": 1.0, "weight.set_rivals": 0.5, "weight.set_conflict_stn": 0.7},
+    **{"weight.set_cortex_set_conflict": 1.0, "weight.set_rivals": 0.5, "weight.set_conflict_stn": 0.5},
+    **{"weight.set_conflict_set_stn": 0.6, "weight.trial_critic": 0.3},
     **{"weight.attributes_attended": 0.5, "weight.set_cortex_attended": 0.35},
     **{"weight.attended_d1": 0.06, "speed.attended_d1": 2.5},
     **{"weight.attended_d2": 0.15, "speed.attended_d2": 2.5},
     **{"weight.card_matching": 0.5, "weight.set_cortex_matching": 0.35},
     **{"weight.matching_premotor": 0.2, "weight.matching_d1": 0.08},
-    **{"weight.reward_kept_d1": 0.6, "weight.feedback_dropped_d1": 0.6, "weight.reward_dropped_d1": 2},
+    **{"weight.reward_kept_d1": 0.48, "weight.feedback_dropped_d1": 0.48, "weight.reward_dropped_d1": 2},
     **{"weight.kept_thalamus_dropped_interneurons": 3, "weight.dropped_thalamus_kept_interneurons": 3},
     **{"weight.kept_set_d1": 0.3, "weight.kept_set_cortex": 0.2, "weight.kept_inhibition": 1.0},
     "weight.dropped_set_d2": 1.0,
@@ -99,6 +110,7 @@ _VALUES = {
 PARAMETERS = (
     Parameter("sparseness", 0.0, 0, 1, "", "share of a context's input that reaches only its own task set"),
     Parameter("image_share", 0.3, 0, 1, "", "what is left of an image's input where task sets have theirs"),
+    Parameter("gate_plasticity", 1.0, 0, 3, "", "factor on learning which task set to select"),
     *declare(_VALUES, "set by hand"),
 )
 
@@ -114,7 +126,11 @@ def variables(display: Display, values: Values) -> Variables:
     shares = {"context_set_cortex": 1 - values["sparseness"], "topography_set_cortex": values["sparseness"]}
     if axes(display):
         shares |= dict.fromkeys(("image_d1", "image_d2"), values["image_share"])
-    return {(name, "strength"): values[f"weight.{name}"] * share for name, share in shares.items()}
+    gates = ("context_set_d1", "context_set_d2", "trial_set_d1")
+    return {
+        **{(name, "strength"): values[f"weight.{name}"] * share for name, share in shares.items()},
+        **{(name, "speed"): values[f"speed.{name}"] * values["gate_plasticity"] for name in gates},
+    }
 
 
 def inputs(display: Display, epoch: Epoch) -> Variables:

@@ -191,10 +191,12 @@ def circuit(result: SimulationResult) -> list[Block]:
     about = result.settings["circuit"]
     blocks: list[Block] = [Text(sentence(about["summary"]), f"{about['name']}.")]
     if result.circuit is not None:
-        diagram = Picture(
-            partial(_drawn, result.circuit.plot, None), "The circuit's populations and projections"
-        )
-        blocks.append(Figures("The populations and their projections.", [diagram]))
+        tasks = (result.task(label) for label in result.settings["tasks"])
+        displays = {task and tuple(task.display.features): task and task.display for task in tasks}
+        for display in displays.values():
+            draw = partial(_drawn, partial(result.circuit.plot, display=display), None)
+            diagram = Picture(draw, "The circuit's populations and projections")
+            blocks.append(Figures("The populations and their projections.", [diagram]))
     if "recording/epochs" in result.tables:
         blocks += _activity(result)
     blocks.append(_locked(result))
