@@ -54,7 +54,7 @@ class Formula:
     text : str
         For error messages.
     sort : bool
-        Whether levels are sorted, or else kept in order of appearance.
+        Whether levels of text are sorted, or else kept in order of appearance. Numbers are always sorted.
     """
 
     parameter: str
@@ -139,7 +139,7 @@ class Formula:
                 f"{self.text}: {cells.name} has {len(levels):,} values, and there can be {MAX_TERMS} levels. "
                 "Group them, or use it as a number in a formula."
             )
-        if self.sort:
+        if self.sort or np.isfinite(numbers(levels)).all():
             levels = [level for _, level in sorted(zip(np.nan_to_num(numbers(levels)), levels, strict=True))]
         if variable.reference is not None:
             first = [level for level in levels if canonical(level) == canonical(variable.reference)]

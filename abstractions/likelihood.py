@@ -70,6 +70,9 @@ class Likelihood:
             data["restart"] = pack(history.cumcount().to_numpy() == 0, zeros=True)
         own = [tree.map(lambda array, i=i: array[i], data) for i in range(len(counts))]
         self._data = data | {"digest": tree.map(_stacked, *map(model.digest, own))}
+        if type(model).facts is not Model.facts:
+            anywhere = design.values(np.zeros((len(counts), len(design.free))))[0]
+            data["trial"] |= self._map("all_facts", np.arange(len(counts)), anywhere, self._data)
         self.ceilings = np.array([self._ceilings(rows["trial"]) for rows in own])
         answered = self._observed & ~encoded.get("omitted", np.False_)
         self.units = trials[WHO].drop_duplicates(ignore_index=True)

@@ -267,14 +267,33 @@ class Model:
         `data` holds the encoded ``trial``, the `digest`, and in ``term`` the rows from which `at` gives the
         parameters.
         """
+        return self._scan(self.step, at, data, size)
+
+    def facts(self, state: State, trial: Trial) -> Trial:
+        """Return entries to add to a trial, which follow from earlier trials whatever the parameters.
+
+        A fit works them out once, and the state from which they come then costs it nothing.
+        """
+        return {}
+
+    def all_facts(self, at: Callable[[Any], Values], data: dict[str, Any], size: Any) -> Trial:
+        """Return the `facts` of each of one subject's trials. The arguments are those of `evaluate`."""
+
+        def step(p: Values, state: State, trial: Trial) -> tuple[State, Trial]:
+            facts = self.facts(state, trial)
+            return self.step(p, state, trial | facts)[0], facts
+
+        return self._scan(step, at, data, size)[0]
+
+    def _scan(self, function: Callable, at: Callable[[Any], Values], data: dict[str, Any], size: Any) -> Any:
         jax = load_jax()
 
         def step(state: State, row: dict) -> tuple[State, Any]:
             p = at(row["term"])
             if "restart" in row:
                 state = select(row["restart"], self.start(p, size), state)
-            state, log_p, latents = self.step(p, state, row["trial"])
-            return state, (log_p, latents)
+            state, *results = function(p, state, row["trial"])
+            return state, tuple(results)
 
         first = self.start(at(jax.tree.map(lambda column: column[0], data["term"])), size)
         # Recomputing a step for its gradient is faster than storing what it computed.

@@ -89,7 +89,12 @@ class Subjects:
 @functools.lru_cache(maxsize=64)
 def _method(model: Model, size: Hashable, off: tuple[str, ...], name: str) -> Callable:
     zeros = dict.fromkeys(off, 0.0)
-    return batched(lambda p, *rest: getattr(model, name)(SimpleNamespace(**p | zeros), *(rest or [size])))
+
+    def method(values: dict[str, Any], *rest: Any) -> Any:
+        arguments = (rest[0], rest[1] | model.facts(*rest)) if rest else (size,)
+        return getattr(model, name)(SimpleNamespace(**values | zeros), *arguments)
+
+    return batched(method)
 
 
 @functools.cache

@@ -14,8 +14,10 @@ from crosslevel.abstractions.estimation import Estimator, Groups
 from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.uncertainty import Solution
 
-GRID = np.linspace(-3.2, 3.2, 161)
+GRID = np.linspace(-4, 4, 161)
 """The points tried, in prior standard deviations from the default."""
+_SPACING = GRID[1] - GRID[0]
+_GAPS, _PARTS = 8, 16  # the most promising gaps of the grid are each divided further
 _ROUNDS = 10
 _RESAMPLES = 400
 _TIE = 1e-9
@@ -68,10 +70,10 @@ class SteppedSolution(Solution):
                 picks = np.random.default_rng(0).integers(len(group), size=(_RESAMPLES, len(group)))
                 mass[group] = self._resampled(curve[group], picks).mean(axis=0)
             inside = (mass.cumsum(axis=1) > 0.025) & (mass.cumsum(axis=1) - mass < 0.975)
-            inside |= self.z[:, [term]] == GRID
+            inside |= np.abs(self.z[:, [term]] - GRID) <= _SPACING / 2 + _TIE
             # A jump lies anywhere between two points, so reach to the next.
-            ends[0, :, term] = np.where(inside, GRID, np.inf).min(axis=1) - (GRID[1] - GRID[0])
-            ends[1, :, term] = np.where(inside, GRID, -np.inf).max(axis=1) + (GRID[1] - GRID[0])
+            ends[0, :, term] = np.where(inside, GRID, np.inf).min(axis=1) - _SPACING
+            ends[1, :, term] = np.where(inside, GRID, -np.inf).max(axis=1) + _SPACING
         places = {design.places[term] for term in self.curves}
         stepped = [bool(places.intersection(used)) for *_, used in design.reported()]
         return np.where(
@@ -101,9 +103,7 @@ def find(estimator: Estimator, groups: Groups, starts: np.ndarray) -> Solution:
     for attempt in range(_ROUNDS):
         before = z[:, stepped]
         for term in stepped:
-            curves[term] = _scan(likelihood, z, term)
-            cost = _totals(estimator, groups, term, curves[term]) + estimator.prior * GRID**2 / 2
-            z[:, term] = GRID[_middle_of_best(cost)]
+            curves[term], z[:, term] = _search(estimator, groups, z, term)
         settled = (z[:, stepped] == before).all(axis=1)
         if attempt and settled.all():
             break
@@ -113,11 +113,25 @@ def find(estimator: Estimator, groups: Groups, starts: np.ndarray) -> Solution:
     return SteppedSolution(estimator, groups, z, *fields, smooth, curves)
 
 
-def _scan(likelihood: Likelihood, z: np.ndarray, term: int) -> np.ndarray:
-    """Return each unit's negative log-likelihood with one term at each point of the grid."""
-    points = np.repeat(z, len(GRID), axis=0)
-    points[:, term] = np.tile(GRID, len(z))
-    return likelihood.cost(np.repeat(np.arange(len(z)), len(GRID)), points)[0].reshape(len(z), -1)
+def _search(estimator: Estimator, groups: Groups, z: np.ndarray, term: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each unit's negative log-likelihood with one term along the grid, and its best value."""
+    units = np.arange(len(z))
+
+    def scan(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        points = np.repeat(z, values.shape[1], axis=0)
+        points[:, term] = values.ravel()
+        own = estimator.likelihood.cost(units.repeat(values.shape[1]), points)[0].reshape(values.shape)
+        total = _totals(estimator, groups, term, own)
+        return own, total, total + estimator.prior * values**2 / 2
+
+    curves, totals, costs = scan(np.tile(GRID, (len(z), 1)))
+    # Between two points that differ there may be two jumps, with a narrow and better step between them.
+    promise = np.where(np.abs(np.diff(totals)) > _TIE, np.minimum(costs[:, 1:], costs[:, :-1]), np.inf)
+    gaps = GRID[np.argsort(promise, axis=1, kind="stable")[:, :_GAPS]]
+    between = (gaps[..., None] + _SPACING * np.arange(1, _PARTS) / _PARTS).reshape(len(z), -1)
+    closer = scan(between)[2]
+    better = closer.min(axis=1) < costs.min(axis=1) - _TIE
+    return curves, np.where(better, between[units, closer.argmin(axis=1)], GRID[_middle_of_best(costs)])
 
 
 def _totals(estimator: Estimator, groups: Groups, term: int, curves: np.ndarray) -> np.ndarray:

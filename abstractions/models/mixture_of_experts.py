@@ -44,12 +44,21 @@ class MixtureOfExperts(CuedModel):
         rewards = [jnp.ones((math.prod(size[i] for i in view), 2, size[-1])) for view in views]
         return rewards, (jnp.ones((2, len(views))), jnp.ones((size[0], 2, len(size) - 2)), jnp.ones((2, 2)))
 
+    def facts(self, state: State, trial: Trial) -> Trial:
+        """Return each flat expert's mean rewards, and the mean credit of those and of the sub-experts."""
+        rewards, (flat, within, _) = state
+        means = [_mean(pick(counts, seen)) for counts, seen in zip(rewards, trial["seen"], strict=True)]
+        return {
+            "means": jnp.stack(means),
+            "flat": _mean(flat),
+            "within": _mean(pick(within, trial["cues"][0])),
+        }
+
     def policy(self, p: Values, state: State, trial: Trial) -> Array:
-        _, mixtures, weights = _opinions(p, state, trial)
-        return jnp.log(_mixed(weights, mixtures))
+        return jnp.log(_mixed(_weights(p, state), _mixtures(p, trial)))
 
     def learned(self, p: Values, state: State, trial: Trial, chosen: Array) -> tuple[State, Latents]:
-        (rewards, (flat, within, top)), (means, mixtures, weights) = state, _opinions(p, state, trial)
+        (rewards, (flat, within, top)), means = state, trial["means"]
         outcome = jnp.stack([trial["reward"], 1 - trial["reward"]])[:, None]
 
         def credit(favourites: Array) -> Array:
@@ -63,8 +72,8 @@ class MixtureOfExperts(CuedModel):
             for counts, seen in zip(rewards, trial["seen"], strict=True)
         ]
         within += one_hot(trial["cues"][0], len(within))[:, None, None] * earned[:, _paired(trial)]
-        credits = flat + earned, within, top + credit(softmax(_STEEP * mixtures))
-        return (rewards, credits), {"hierarchical_weight": weights[1]}
+        credits = flat + earned, within, top + credit(softmax(_STEEP * _mixtures(p, trial)))
+        return (rewards, credits), {"hierarchical_weight": _weights(p, state)[1]}
 
 
 def _views(n_cues: int) -> list[list[int]]:
@@ -77,17 +86,17 @@ def _paired(trial: Trial) -> slice:
     return slice(len(trial["cues"]), 2 * len(trial["cues"]) - 1)
 
 
-def _opinions(p: Values, state: State, trial: Trial) -> tuple[Array, Array, Array]:
-    """Return each expert's mean rewards, the flat and the hierarchical policy, and the weights of these."""
-    rewards, (flat, within, top) = state
-    means = jnp.stack(
-        [_mean(pick(counts, seen)) for counts, seen in zip(rewards, trial["seen"], strict=True)]
-    )
-    policies = softmax(p.beta * means)
-    levels = (flat, policies), (pick(within, trial["cues"][0]), policies[_paired(trial)])
-    mixtures = jnp.stack([_mixed(softmax(p.zeta * _mean(counts)), own) for counts, own in levels])
-    weights = jnp.stack([1 - p.hierarchy, p.hierarchy]) * jnp.exp(p.zeta * _mean(top))
-    return means, mixtures, weights / weights.sum()
+def _mixtures(p: Values, trial: Trial) -> Array:
+    """Return the policy of the flat experts together, and that of the hierarchical expert."""
+    policies = softmax(p.beta * trial["means"])
+    levels = (trial["flat"], policies), (trial["within"], policies[_paired(trial)])
+    return jnp.stack([_mixed(softmax(p.zeta * credit), own) for credit, own in levels])
+
+
+def _weights(p: Values, state: State) -> Array:
+    """Return the weights of the two `_mixtures`."""
+    weights = jnp.stack([1 - p.hierarchy, p.hierarchy]) * jnp.exp(p.zeta * _mean(state[1][2]))
+    return weights / weights.sum()
 
 
 def _mean(counts: Array) -> Array:

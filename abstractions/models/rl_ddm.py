@@ -51,6 +51,7 @@ class RlDdm(DiffusionModel):
     constants = QLearning.constants
     derived: tuple[Derived, ...] = (*QGainLoss.derived, *ddm.Ddm.derived)
     task_type = ChoiceTask
+    needs = "two options at a time, whose values do not depend on a stimulus"
     independent = False
     lanes, starts = 16, 6
 

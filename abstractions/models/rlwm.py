@@ -63,6 +63,7 @@ class Rlwm(CuedModel):
             "memory_reliance", ("rho", "capacity"), _reliance, 0.05, "memory's mean weight in sets of 2–6"
         ),
     )
+    starts = 5
 
     def features(self, task: ChoiceTask, columns: Any) -> dict[str, np.ndarray]:
         return super().features(task, columns) | {"set_size": np.asarray(columns["set_size"], float)}

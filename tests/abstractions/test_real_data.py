@@ -1,10 +1,10 @@
-"""Public files, as their authors saved them. See ``docs/fitting.md`` and ``docs/diffusion.md``."""
+"""Public files, as their authors saved them. See ``docs/fitting.md`` and the pages on each model."""
 
 import os
 from pathlib import Path
 
 import pytest
-from scipy import stats
+from scipy import io, stats
 
 from crosslevel.abstractions import fit
 from crosslevel.core.errors import InputError
@@ -68,3 +68,25 @@ def test_stimulation_lowers_the_theta_slope_in_cavanagh_2011():
     slopes = result.parameters[result.parameters["term"] == "conflict=high:z(theta)"]
     off, on = slopes.pivot(index="subject", columns="condition", values="estimate")[["0", "1"]].to_numpy().T
     assert len(off) == 14 and off.mean() > 0 and stats.ttest_rel(off, on).confidence_interval().low > 0
+
+
+def test_rlwm_has_its_authors_likelihood_and_beats_q_learning():
+    trials = read_trials(real("collins2012.mat", "rlwm"), "set-size", recode={"rt": {-1: ""}}).trials
+    trials = trials[trials["subject"].isin(["1", "2", "3"]) & (trials["rt"] > 0.15)]
+    stored = io.loadmat(real("collins2012_author_fits.mat", "rlwm"), simplify_cells=True)
+    # Their sixth model scales both updates after an error by one factor.
+    alpha, stickiness, rho, decay, lapse, heeded, capacity = stored["All_Params"][5][0]
+    theirs = {"alpha": alpha, "stickiness": stickiness, "rho": rho, "decay": decay, "lapse": lapse}
+    theirs |= {"neglect": 1 - heeded, "capacity": capacity}
+    held = fit(trials, "set-size", "rlwm", fixed=theirs, starts=1, progress=False)
+    assert held.fits["log_likelihood"][0] == pytest.approx(stored["All_fits"][0, 1, 5], abs=1e-6)
+    best = fit(trials, "set-size", ["rlwm", "q-learning"], starts=1, progress=False).comparison.iloc[0]
+    assert (best["model"], best["best_by_bic"]) == ("rlwm", 3)
+
+
+def test_the_card_sorting_models_fit_hbayesdms_example():
+    task = get_task("card-sorting", sheet=real("hbayesdm_answersheet.txt", "wcst"))
+    models = ["attentional-updating", "parallel-rl"]
+    result = fit(real("hbayesdm_example.txt", "wcst"), task, models, starts=3, progress=False)
+    assert result.fits["converged"].all() and (result.comparison["pseudo_r2"] > 0.5).all()
+    assert result.comparison["n_trials"].tolist() == [1157, 1157]
