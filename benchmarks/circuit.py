@@ -123,6 +123,7 @@ def standalone(circuit: str, noise: str | None, size: int, seconds: float, folde
     from brian2.devices.cpp_standalone import CPPStandaloneCodeObject
 
     b2.set_device("cpp_standalone", build_on_run=False)
+    b2.prefs.devices.cpp_standalone.extra_make_args_unix = []  # one compiler, as the runner has one core
     if noise:
         warnings.filterwarnings("ignore", "overflow encountered in cast")  # Brian2 compares with 1e50
         b2.prefs.core.default_float_dtype = np.float32

@@ -73,8 +73,10 @@ def describe_tasks(tasks: Mapping[str, Task]) -> dict[str, dict[str, Any]]:
     return {label: {name: getattr(task, name) for name in kept} for label, task in tasks.items()}
 
 
-def describe_circuit(circuit: Any, cells: Sequence[Cell]) -> dict[str, Any]:
-    """Return the circuit, and the resolved settings of each condition, for ``run.json``."""
+def describe_circuit(
+    circuit: Any, cells: Sequence[Cell], others: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Return the circuit, any `others` by condition, and each condition's settings, for ``run.json``."""
     fingerprints: dict[str, list[str]] = {}
     for cell in cells:
         fingerprints.setdefault(cell.condition, []).append(cell.experiment.fingerprint)
@@ -84,7 +86,8 @@ def describe_circuit(circuit: Any, cells: Sequence[Cell]) -> dict[str, Any]:
             "name": circuit.name or type(circuit).__name__,
             "summary": circuit.summary,
             "bundled": bundled,
-        },
+        }
+        | ({"others": {condition: other.name for condition, other in others.items()}} if others else {}),
         "conditions": _conditions(cells),
         "fingerprints": fingerprints,
     }
@@ -94,7 +97,11 @@ def _conditions(cells: Sequence[Cell]) -> dict[str, dict[str, Any]]:
     keys = dict.fromkeys(
         key for cell in cells for key in (*cell.experiment.values, *cell.experiment.settings)
     )
-    found = {cell.condition: {key: cell.experiment.level(key) for key in keys} for cell in cells}
+    # A parameter that only one of several circuits has is left out, unless it was set.
+    set_ = {key for cell in cells for key in cell.experiment.settings}
+    known = [cell.experiment.values for cell in cells]
+    kept = [key for key in keys if key in set_ or all(key in own for own in known)]
+    found = {cell.condition: {key: cell.experiment.level(key) for key in kept} for cell in cells}
     for key in dict.fromkeys(key for cell in cells for key in cell.changes):
         for condition, settings in found.items():
             tasks = (cell.experiment.task for cell in cells if cell.condition == condition)

@@ -19,7 +19,7 @@ from crosslevel.linking.estimator import Estimator
 from crosslevel.linking.overlay import Overlay
 from crosslevel.linking.runner import Cell, check_size
 from crosslevel.linking.schema import flatten, pick, place
-from crosslevel.linking.study import ZERO, Expectation, Fitting, Study
+from crosslevel.linking.study import ZERO, Expectation, Fitting, Group, Study
 from crosslevel.tasks import NONE, Epoch, Response, Task, get_task
 
 
@@ -79,7 +79,7 @@ class Plan:
             "scores": self.scores,
             "models": {estimator.label: estimator.settings() for estimator in self.estimators},
             "study": study.model_dump(exclude={*told_below, "accounts"}) | {"accounts": accounts},
-        } | groups.describe_circuit(self.circuit, self.cells)
+        } | groups.describe_circuit(self.circuit, self.cells, _other_circuits(study))
 
 
 def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
@@ -104,7 +104,9 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
             possible = [*task.measures(rows), *task.statistics(rows), *task.contrasts]
             scores[label] = [pick("score", name, possible) for name in entry.scores] or possible
     estimators, own_cells = [], {label: [cell for cell in cells if cell.task == label] for label in tasks}
-    example = functools.cache(lambda task: _example(circuit, (c.experiment.task for c in own_cells[task])))
+    others = _other_circuits(study).values()
+    measures = {name: m for name, m in circuit.measures.items() if all(name in c.measures for c in others)}
+    example = functools.cache(lambda task: _example(measures, (c.experiment.task for c in own_cells[task])))
     for index, model in enumerate(study.models, 1):
         with place(f"models[{index}]"):
             for label in _tasks_of(model, tasks):
@@ -118,7 +120,7 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
             if (entries := [entry for entry in study.accounts if label in _tasks_of(entry, tasks)])
         ]
     with place("overlay"):
-        populations = [measure.population for measure in circuit.measures.values()]
+        populations = [measure.population for measure in measures.values()]
         overlay = Overlay(study.overlay, estimators, populations, bool(sweeps)) if study.overlay else None
     uses = {id(estimator.entry): estimator.label for estimator in estimators}
     groups.distinct("model", uses.values(), "Give each use a `label`.")
@@ -131,6 +133,21 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
 
 def _tasks_of(entry: Fitting, tasks: Mapping[str, Task]) -> list[str]:
     return list(dict.fromkeys(pick("task", name, tasks) for name in entry.tasks or tasks))
+
+
+def _label(group: Group) -> str:
+    other = circuits.get_circuit(group.circuit).name if group.circuit else ""
+    return group.label or groups.label("+".join(filter(None, (other, group.name))), group.settings)
+
+
+def _other_circuits(study: Study) -> dict[str, Any]:
+    """Return the circuit of each group that names its own."""
+    found = {}
+    for index, group in enumerate(study.conditions, 1):
+        if group.circuit:
+            with place(f"conditions[{index}]"):
+                found[_label(group)] = circuits.get_circuit(group.circuit)
+    return found
 
 
 def _cells(
@@ -150,8 +167,8 @@ def _cells(
             f"{clash[0]} is swept, so it cannot also be set. Change the factor's `levels` instead."
         )
     wanted = [(label, "", {f: level}) for f in sweeps for label, level in sweeps[f].items()]
-    for group in study.conditions:
-        wanted.append((group.label or groups.label(group.name, group.settings), group.name, group.settings))
+    others = _other_circuits(study)
+    wanted += [(_label(group), group.name, group.settings) for group in study.conditions]
     groups.distinct("condition", (label for label, *_ in wanted), "Give each a `label` of its own.")
     check_size(len(wanted) * len(tasks), study.subjects)
     recorded = len(study.factors[0].levels) // 2 if study.factors else 0
@@ -159,20 +176,21 @@ def _cells(
     for task in tasks:
         for index, (label, name, settings) in enumerate(wanted):
             with place(f"group {label}" + f" of {task}" * (len(tasks) > 1)):
-                own, changes = groups.route(settings, list(tasks.values()), circuit.parameters, circuit=True)
+                doer = others.get(label, circuit)
+                own, changes = groups.route(settings, list(tasks.values()), doer.parameters, circuit=True)
                 version = get_task(tasks[task], **changes[list(tasks).index(task)])
                 condition = groups.joined(study.condition, name)
-                experiment = circuits.prepare(circuit, version, condition, {**given, **own})
+                experiment = circuits.prepare(doer, version, condition, {**given, **own})
             of_task = {key: value for key, value in settings.items() if key not in own}
             cells.append(Cell(task, label, experiment, study.record * (index == recorded), of_task))
     return cells
 
 
-def _example(circuit: Any, tasks: Iterable[Task]) -> pd.DataFrame:
+def _example(measures: Iterable[str], tasks: Iterable[Task]) -> pd.DataFrame:
     """Return trials with every column that a formula may use: the task's, and the circuit's measures."""
     versions = {repr(task): task for task in tasks}.values()
     table = pd.concat([rehearse(task)[0] for task in versions], ignore_index=True)
-    return table.assign(**{name: stream(0, name).lognormal(size=len(table)) for name in circuit.measures})
+    return table.assign(**{name: stream(0, name).lognormal(size=len(table)) for name in measures})
 
 
 def _complete(
@@ -195,6 +213,8 @@ def _complete(
         if expected.condition or expected.versus:
             raise InputError("`condition` and `versus` go with a comparison. In a sweep, name the `factor`.")
         filled["factor"] = pick("factor", expected.factor, factors)
+    elif expected.direction == "peak":
+        raise InputError('The direction "peak" goes with a sweep. In a comparison, use "up" with `versus`.')
     elif expected.factor or expected.against:
         raise InputError("`factor` and `against` go with a sweep. In a comparison, name the `condition`.")
     else:

@@ -68,8 +68,9 @@ class Factor(Section):
 
 
 class Group(Section):
-    """One group of a comparison: a condition of the circuit, with settings of its own."""
+    """One group of a comparison: a condition of the circuit, with settings or a `circuit` of its own."""
 
+    circuit: Any = Field(default=None, exclude=True)
     name: str = ""
     label: Label = ""
     settings: Settings = Field(default_factory=dict)
@@ -148,10 +149,10 @@ class Expectation(Section):
     It concerns a sweep's `factor`, or a comparison's `condition`, which is set against `versus`. That may be
     ``"0"``, as it is by default for a score. `against` names a second quantity that should move less. `task`,
     `model` and `factor` may be left out if there is only one. A score that should not move needs a `margin`,
-    in its own unit.
+    in its own unit. A ``peak`` is an inverted U: a sweep's middle level beats both of its ends.
     """
 
-    direction: Literal["up", "down", "none"]
+    direction: Literal["up", "down", "none", "peak"]
     parameter: str = ""
     score: str = ""
     against: str = ""
@@ -168,6 +169,8 @@ class Expectation(Section):
             raise InputError("Give either `parameter` or `score`.")
         if self.score and (self.against or self.model):
             raise InputError("`against` and `model` go with a `parameter`, not with a `score`.")
+        if self.parameter and self.direction == "peak":
+            raise InputError('The direction "peak" goes with a `score`, not with a `parameter`.')
         if (self.margin is not None) != (bool(self.score) and self.direction == "none"):
             raise InputError(
                 'A `score` with direction "none" needs a `margin`, and nothing else takes one. '

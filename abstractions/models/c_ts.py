@@ -19,7 +19,7 @@ class ContextTaskSets(CuedModel):
     source = "after Collins & Frank 2013"
     needs = "stimuli that are shown in several contexts"
     parameters = (
-        Free("alpha", 2.5, 0, description="readiness to start a new task-set", margin=0.5, stepped=True),
+        Free("alpha", 2.5, 0, description="readiness to start a new task-set", margin=1.0, stepped=True),
         inverse_temperature(8.0, margin=1.0),
     )
     derived = (Derived("log_alpha", ("alpha",), np.log, 0.3, "natural logarithm of alpha"),)

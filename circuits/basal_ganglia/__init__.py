@@ -61,9 +61,9 @@ class BasalGanglia(Circuit):
         for name in self.projections:
             crowding = (count_channels(display) / 2) ** values.get(f"channels.{name}", 0)
             variables[name, "strength"] = values[f"weight.{name}"] * crowding
-            for kind in ("plastic", "speed"):
+            for kind, default in (("plastic", 1.0), ("speed", 1.0), ("forgetting", 0.0)):
                 if f"{kind} :" in self.projections[name].model:
-                    variables[name, kind] = values.get(f"{kind}.{name}", 1.0)
+                    variables[name, kind] = values.get(f"{kind}.{name}", default)
         if IMAGE in display.features:
             for name in ("cue_d1", "cue_d2"):
                 variables[name, "plastic"] *= values["key_share"]

@@ -116,10 +116,10 @@ w += w*(1 - w/{CEILING})*clip(calcium_post - 2, 0, 1)*teaching
 """
 
 # Where rules change, weights must turn round quickly. These move in equal steps between hard bounds.
-QUICK_MODEL = f"{ACTOR_MODEL}\nspeed : 1 (shared)"
+QUICK_MODEL = f"{ACTOR_MODEL}\nspeed : 1 (shared)\nforgetting : 1 (shared)"
 QUICK_SYNAPSE = f"""
 {_TRANSMISSION}
-w = clip(w + clip(calcium_post - 2, 0, 1)*teaching*speed, 0, 5)
+w = clip(w + clip(calcium_post - 2, 0, 1)*teaching*speed + forgetting*(1 - w), 0, 5)
 """
 
 # Inhibition from another channel's winner keeps a critic cell from learning.

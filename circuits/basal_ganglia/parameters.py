@@ -13,6 +13,7 @@ CALIBRATED = {
     "weight": (0.0, 100.0, "", "summed step that {} gives one cell from one pool"),
     "plastic": (0.0, 1.0, "", "share of the untrained input from {} that learns"),
     "speed": (0.0, 30.0, "", "factor on the learning rate of {}"),
+    "forgetting": (0.0, 0.1, "", "share of the way back to its start that a spike takes a weight of {}"),
     "adaptation": (0.0, 1.0, "", "slow potassium conductance that each spike of {} adds"),
     "channels": (
         -2.0,

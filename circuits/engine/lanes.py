@@ -149,8 +149,14 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return emit
 
 
-for _name in ("add", "sub", "mul"):
-    _operator(getattr(operator, _name), _number, _instruction(f"f{_name}", _name))
+def _total(*kinds: Any) -> Any:
+    """Return the type of a sum. Masks are counted in int32, which fills half the registers of int64."""
+    counts = Lanes(types.boolean) in kinds and {*kinds} <= {Lanes(types.boolean), Lanes(types.int32)}
+    return Lanes(types.int32) if counts else _number(*kinds)
+
+
+for _name, _result in {"add": _total, "sub": _number, "mul": _number}.items():
+    _operator(getattr(operator, _name), _result, _instruction(f"f{_name}", _name))
 for _name, _bitwise in {
     "and_": "and_",
     "or_": "or_",

@@ -46,7 +46,7 @@ def published_cell(tau: float) -> str:
     {MAGNESIUM}
     dg_external/dt = -g_external/(2*ms) + external*arrivals/dt : 1
     arrivals = int(draw > 1) + int(draw > up_to_1) + int(draw > up_to_2) + int(draw > up_to_3)
-        + int(draw > up_to_4) : 1 (constant over dt)
+        + int(draw > up_to_4) : integer (constant over dt)
     draw = rand()*(up_to_4 + mean*mean**4/120) : 1 (constant over dt)
     mean = (background + stimulus*shown)*dt : 1
     up_to_1 = 1 + mean : 1

@@ -29,10 +29,12 @@ if TYPE_CHECKING:
 def page(result: LinkResult) -> Page:
     """Return the report of `crosslevel.link`."""
     study, fitted = result.settings["study"], "comparison" in result.tables
+    circuit = result.settings["circuit"]
     return Page(
         f"Study · {study['name']}",
         study["title"] or study["name"],
-        {"Circuit": result.settings["circuit"]["name"]} | simulation.facts(result),
+        {"Circuit": ", ".join(dict.fromkeys([circuit["name"], *circuit.get("others", {}).values()]))}
+        | simulation.facts(result),
         findings(result),
         study["question"],
         [_opening(result)],
