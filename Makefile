@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 LAYERS = abstractions circuits cli core linking tasks
@@ -32,7 +32,7 @@ calibrate: $(VENV)/installed-dev
 	$(BIN)/python -m crosslevel.circuits.basal_ganglia.calibration
 
 $(BIN)/python:
-	$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Python 3.11 or later is needed: make PYTHON=python3.12')"
+	@command -v $(PYTHON) > /dev/null || { echo "$(PYTHON) was not found. Install it, or run: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: setup.cfg | $(BIN)/python

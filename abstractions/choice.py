@@ -1,7 +1,5 @@
 """Models that choose among the options shown, and learn from the reward."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """How fitted parameters differ between conditions."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What diffusion models share: from a first-passage density to likelihoods, omissions and samples."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Fitting a timed model by EP-ABC, from its simulations alone."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor

@@ -38,7 +38,7 @@ class Search:
     abc: Mapping[str, Any] | None = None
 
     @classmethod
-    def of(cls, method: str, starts: int | None, seed: int, abc: Mapping[str, Any] | None = None) -> "Search":
+    def of(cls, method: str, starts: int | None, seed: int, abc: Mapping[str, Any] | None = None) -> Search:
         """Return the checked settings. Without `starts`, each model has its own number."""
         stream(seed)  # refuses a bad seed
         starts = None if starts is None else _STARTS.check(starts)

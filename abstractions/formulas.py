@@ -63,7 +63,7 @@ class Formula:
     sort: bool = True
 
     @classmethod
-    def parse(cls, text: str) -> "Formula":
+    def parse(cls, text: str) -> Formula:
         """Read ``parameter ~ terms``."""
         left, tilde, right = (part.strip() for part in str(text).partition("~"))
         if not (tilde and left.isidentifier() and right):
@@ -71,7 +71,7 @@ class Formula:
         return cls(left, _products(right, text), f"{left} ~ {right}")
 
     @classmethod
-    def cells(cls, parameter: str, split: str | None, regressor: str | None = None) -> "Formula":
+    def cells(cls, parameter: str, split: str | None, regressor: str | None = None) -> Formula:
         """Return ``parameter ~ 0 + C(split):regressor``, of which either column may be missing."""
         product = [Variable(split, categorical=True)] if split else []
         if regressor and header_key(regressor) != header_key(split or ""):

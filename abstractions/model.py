@@ -1,7 +1,5 @@
 """What every abstract model is: declared parameters, and one step that simulation and fitting share."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import math

@@ -1,7 +1,5 @@
 """The Bayesian accumulator's decision variables over time, and its mapping to the diffusion model."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Mapping

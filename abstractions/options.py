@@ -40,7 +40,7 @@ class Options:
     @classmethod
     def of(
         cls, models: Sequence[Model], fixed: Any, shared: Any, split: Any, pooled: bool, formulas: Any = None
-    ) -> "Options":
+    ) -> Options:
         """Return the options, once every name is known to belong to some model."""
         options = cls(dict(fixed or {}), listed(shared), dict(split or {}), bool(pooled), listed(formulas))
         check_names(models, options.fixed, constants=True)

@@ -1,7 +1,5 @@
 """Races between LATER units, whose likelihood and simulation follow from one description of the race."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Parameter and model recovery: simulate with known values, fit, and compare."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict

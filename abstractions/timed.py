@@ -1,7 +1,5 @@
 """Models of a response and its time, with lapses and a deadline."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any

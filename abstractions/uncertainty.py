@@ -39,7 +39,7 @@ class Solution:
     hessian: np.ndarray
 
     @classmethod
-    def find(cls, estimator: Estimator, groups: Groups, starts: np.ndarray) -> "Solution":
+    def find(cls, estimator: Estimator, groups: Groups, starts: np.ndarray) -> Solution:
         """Fit, then take each unit's Hessian by central differences of its exact gradient."""
         found, order = estimator.solve(groups, starts), np.argsort(np.concatenate(groups))
         z, (count, size) = found.x[order], found.x.shape

@@ -1,7 +1,5 @@
 """What every circuit is: anatomy, parameters, named conditions, and a mapping from tasks to inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -151,7 +149,7 @@ class Circuit:
         return built.network
 
     def plot(self, ax: Axes | None = None, display: Display | None = None) -> Figure:
-        """Draw the populations and projections, or those built for a task's `display`, and return the figure."""
+        """Draw the populations and projections, or those built for a `display`, and return the figure."""
         from crosslevel.circuits.diagram import draw
 
         return draw(self, ax, display)

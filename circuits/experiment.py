@@ -1,7 +1,5 @@
 """A circuit, a task and manipulations, checked and ready to run subject after subject."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A subject's firing rates, and whether its network fell silent or ran away."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

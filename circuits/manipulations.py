@@ -1,7 +1,5 @@
 """Lesions, stimulation, scaled projections and parameter values, each limited to a part of the task."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Mapping

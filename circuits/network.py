@@ -141,7 +141,7 @@ class Built:
             name=name,
         )
         sources, targets = self._wiring(name, rng)
-        synapses.connect(i=sources, j=targets)
+        synapses.connect(i=sources, j=targets, namespace={})
         if projection.weights is not None:
             synapses.w = projection.weights
         for variable, source in projection.links.items():

@@ -1,7 +1,5 @@
 """Recorded spikes, dopamine and weights, as tidy tables with plots."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast

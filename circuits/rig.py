@@ -18,7 +18,7 @@ from crosslevel.tasks.protocol import Display
 KEPT = 4  # rigs that a process holds on to
 TRACE_STEP = 0.005  # seconds between samples of a recorded variable
 
-_rigs: dict[tuple[Any, ...], "Rig"] = {}
+_rigs: dict[tuple[Any, ...], Rig] = {}
 
 
 class Rig(Built):

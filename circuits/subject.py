@@ -58,7 +58,7 @@ class Subject:
         self._changes: dict[tuple[Any, Any], Variables] = {}
         self._acting: tuple[int, ...] | None = None
 
-    def __enter__(self) -> "Subject":
+    def __enter__(self) -> Subject:
         self.rig.record(False)
         self._load()
         steps = round(self.rig.circuit.settling / self.engine.dt)

@@ -130,7 +130,7 @@ def versions() -> dict[str, str]:
 def _earlier_run(folder: Path) -> dict[str, Any] | None:
     try:
         run = json.loads((folder / "run.json").read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
     ours = isinstance(run, dict) and {"format", "settings", "versions"} <= run.keys()
     return run if ours else None

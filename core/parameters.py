@@ -51,7 +51,7 @@ class Parameter:
             return tuple(map(replace(self, default=self.default[-1]).check, listed or [value]))
         try:
             number = float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             number = math.nan
         if not math.isfinite(number):
             raise InputError(f"{self.name} must be a number, such as {self.default:g}, not {value!r}.")

@@ -1,7 +1,5 @@
 """The look of every figure. It is set on each axes, so users' global Matplotlib settings stay as they are."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

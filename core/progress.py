@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import (
@@ -15,10 +14,8 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-Item = TypeVar("Item")
 
-
-def track(
+def track[Item](
     iterable: Iterable[Item], description: str, total: int | None = None, enabled: bool = True
 ) -> Iterator[Item]:
     """Yield the items of `iterable` while showing how many are done.

@@ -1,7 +1,5 @@
 """``crosslevel list``: what there is to run. It loads no simulator and no fitting library."""
 
-from __future__ import annotations
-
 import math
 import tomllib
 from collections.abc import Iterable

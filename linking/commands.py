@@ -1,10 +1,8 @@
 """``score``, ``fit`` and ``recover``: the lower layers' functions, with task settings and a report."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from crosslevel import abstractions, tasks
 from crosslevel.core.errors import UnhealthyError
@@ -12,8 +10,6 @@ from crosslevel.core.folders import write_file
 from crosslevel.linking.behaviour import count_unhealthy
 from crosslevel.linking.groups import TASK_PREFIX
 from crosslevel.linking.report.commands import page_of
-
-Reported = TypeVar("Reported")
 
 
 def score(
@@ -94,7 +90,7 @@ def _task(task: str | tasks.Task, settings: Mapping[str, Any] | None) -> tasks.T
     return tasks.get_task(task, **{key.removeprefix(TASK_PREFIX): v for key, v in (settings or {}).items()})
 
 
-def _reported(result: Reported, options: Mapping[str, Any]) -> Reported:
+def _reported[Reported](result: Reported, options: Mapping[str, Any]) -> Reported:
     if options.get("out") is not None:
         write_file(Path(options["out"]).expanduser() / "report.html", page_of(result).html())
     return result

@@ -1,7 +1,5 @@
 """One model as a study fits it to one task: its estimates, its fit, what it predicts, and its recovery."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

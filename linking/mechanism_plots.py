@@ -1,7 +1,5 @@
 """Figures of rival accounts, and of fitted bounds against neural activity."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

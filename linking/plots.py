@@ -1,7 +1,5 @@
 """Figures of estimates, links and recovery, drawn from the result tables."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What `simulate` and `link` return: tables, plots and a report, all made from what a result folder holds."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path

@@ -184,7 +184,7 @@ def _saved(file: Path) -> dict[str, pd.DataFrame] | None:
     """Return a saved subject, or None if it is missing or fails its checksum and must be run again."""
     try:
         return _decode(file.read_bytes())
-    except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, ValueError):
+    except FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, ValueError:
         return None
 
 

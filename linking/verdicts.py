@@ -133,7 +133,7 @@ def judge(
 
 def names(table: pd.DataFrame) -> pd.Series:
     """Return the name of each row's quantity as users write it, such as ``rho[phase=test]``."""
-    return pd.Series(list(map(label, table["parameter"], table["term"])), table.index, object)
+    return pd.Series(list(map(label, table["parameter"], table["term"], strict=True)), table.index, object)
 
 
 def select(table: pd.DataFrame, **values: object) -> pd.DataFrame:

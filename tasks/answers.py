@@ -1,7 +1,5 @@
 """Reading files of the tasks in which one key is right: keys and stimuli get numbers, and must agree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The antisaccade task: looking towards a target, or away from it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any

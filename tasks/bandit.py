@@ -1,7 +1,5 @@
 """A bandit with one best arm: plain, rich or lean (Jaskir & Frank 2023), or reversing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """What every task is: declared settings, a generator of trials, and scores of the table that it leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Wisconsin card sorting, in its computerised form (Steinke & Kopp 2020) and its classic one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

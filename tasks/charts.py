@@ -1,7 +1,5 @@
 """The standard figures of response times and accuracy. Each averages over subjects within a condition."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """What tasks share in which one of the options shown is chosen and may be rewarded."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING

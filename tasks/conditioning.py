@@ -1,7 +1,5 @@
 """Pavlovian conditioning, with omitted and uncued rewards (after Schultz, Dayan & Montague 1997)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any

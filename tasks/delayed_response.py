@@ -1,7 +1,5 @@
 """Delayed response: hold the position of a cue through a delay, and perhaps a distractor."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The go/no-go task of Samea et al. (2023)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Learning the keys of 18 stimuli, which may follow a rule about rules (Badre, Kayser & D'Esposito 2010)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Ignore or update (Fallon & Cools 2014): a second display either must not enter memory, or replaces it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

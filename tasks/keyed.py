@@ -1,7 +1,5 @@
 """What the tasks of memory and rules share: the keys never change, and the stimuli make one of them right."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any

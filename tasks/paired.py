@@ -1,7 +1,5 @@
 """What tasks share that train on pairs of a winner and a loser, then test new pairings without feedback."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any

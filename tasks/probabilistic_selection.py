@@ -1,7 +1,5 @@
 """The probabilistic selection task (Frank, Seeberger & O'Reilly 2004)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any

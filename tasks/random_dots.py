@@ -1,7 +1,5 @@
 """Random-dot motion: a choice of direction from evidence of several strengths."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -283,7 +283,7 @@ class _Layout:
                 return text if codes or isinstance(cell, str) else cell
             try:
                 return role.parse(text)
-            except (ValueError, KeyError):
+            except ValueError, KeyError:
                 return invalid.append(cell)
 
         numbers = role.parse is number and not codes and column.dtype.kind in "fiu"

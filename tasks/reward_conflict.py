@@ -1,7 +1,5 @@
 """Choices between learned winners and losers, under high and low conflict (Frank 2007; Cavanagh 2011)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise

@@ -1,7 +1,5 @@
 """A task's standard scores for each subject, and their means in each condition."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any

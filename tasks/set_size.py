@@ -1,7 +1,5 @@
 """Learning the keys of 2 to 6 images at once, which loads working memory (Collins & Frank 2012)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

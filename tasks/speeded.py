@@ -1,7 +1,5 @@
 """What tasks share in which one of two responses is made quickly to sensory evidence."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The stop-signal task, with a staircase on the delay of the signal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Learning a rule for each context, and reusing it in a new one (Collins & Frank 2013, 2016)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

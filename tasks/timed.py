@@ -1,7 +1,5 @@
 """What tasks share in which a response is asked for before a deadline."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any

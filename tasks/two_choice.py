@@ -1,7 +1,5 @@
 """Any choice between two responses, with its time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING

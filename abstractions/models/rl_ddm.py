@@ -1,7 +1,5 @@
 """Values learned by the delta rule, whose difference is the drift of a diffusion."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Temporal-difference learning with a serial compound, as an account of dopamine in conditioning."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -56,7 +56,7 @@ class Pool:
 class Memory:
     """Everything that `plan.arguments` names, by key, with the `table` that holds the addresses."""
 
-    def __init__(self, program: ir.Program, plan: "Plan") -> None:
+    def __init__(self, program: ir.Program, plan: Plan) -> None:
         self.program, self.plan = program, plan
         self.items: dict[Hashable, Any] = {("control", None): aligned([0, 0], np.int64)}
         self.layouts: dict[ir.Projection, Layout] = {}
@@ -83,7 +83,7 @@ class Memory:
                 block.projection.post(),
                 *([block.delays()] if block.delays else []),
             ]
-            if block not in self._wired or not all(map(np.array_equal, now, self._wired[block])):
+            if block not in self._wired or not all(map(np.array_equal, now, self._wired[block], strict=True)):
                 self._wired[block] = [array.copy() for array in now]
                 changed.add(block.projection)
         for projection in changed:

@@ -18,7 +18,7 @@ class Array:
     values: Callable[[], np.ndarray]
     shared: bool = False
     is_time: bool = False
-    projection: "Projection | None" = None  # set if there is one value for each synapse
+    projection: Projection | None = None  # set if there is one value for each synapse
 
 
 @dataclass(eq=False)

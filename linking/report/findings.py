@@ -1,7 +1,5 @@
 """A study's findings in plain sentences. Every one is computed from the tables."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The parts of a study's report on rival accounts, and on the fitted bound against neural activity."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 

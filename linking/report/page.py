@@ -1,7 +1,5 @@
 """A report as plain data, and its rendering as one HTML file that needs no network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar

@@ -1,7 +1,5 @@
 """The report of a simulation, whose sections on the circuit and its behaviour a study's report shares."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The report of a study: findings first, then the circuit, behaviour, fit, recovery, links and method."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING, Any
 

@@ -47,7 +47,7 @@ def regression(trials):
 
 def terms(model="ddm", task="reward-conflict", **options):
     table = quantities(model, task, **options)
-    return list(map(label, table["parameter"], table["term"]))
+    return list(map(label, table["parameter"], table["term"], strict=True))
 
 
 def test_estimates_are_those_of_logistic_regression(people):
