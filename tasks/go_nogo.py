@@ -62,8 +62,9 @@ class GoNoGo(SidedTask):
         kinds = np.arange(values["trials"]) < round(values["p_nogo"] * values["trials"])
         for nogo, side in zip(*schedule(kinds, rngs), strict=True):
             row = {"trial_type": np.where(nogo, "nogo", "go")}
+            arrow = evidence(side, values["coherence"])
             features = {
-                EVIDENCE: evidence(side, values["coherence"] * ~nogo),
+                EVIDENCE: np.where(nogo[:, None], arrow.max(), arrow),
                 STOP: values["salience"] * nogo[:, None],
             }
             response = self.ask(agent, features, row | {"upper": side})

@@ -99,7 +99,7 @@ STRIDES = {"bias": 0.8, "channels": 0.05}  # the others move by factors
 # For each unit of weight. Go weights rise further than NoGo weights, as good options are chosen more.
 LOG_ODDS = {"cue_d1": 0.17, "cue_d2": 0.64}
 FIXED = (
-    _named("weight", premotor_motor=1.0, feedback_receptors=1.0, stimulator_stn=1.0)
+    _named("weight", premotor_motor=1.0, feedback_receptors=1.0, stimulator_stn=1.0, instruction_stn=0.45)
     | _named("channels", gpe_stn=-1.0, premotor_rivals=-1.0, critic_rivals=-1.0)
     | _named("adaptation", rule=0.0)
 )

@@ -89,6 +89,7 @@ _PATHWAYS = (
     Projection("instruction", "rule", eq.FIRST, 5, share=1),
     Projection("evidence", "rule", eq.SECOND, 100, pattern="others", share=1),
     excite("rule", "integrator", 10),
+    excite("instruction", "stn", 5, share=1),  # proactive braking, which gives the rule time to act
     # A stop signal first pauses all responses through the STN, then cancels them in cortex.
     excite("stop", "ifg", 120, share=1),
     Projection("ifg", "ifg", eq.NMDA, 1),

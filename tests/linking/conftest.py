@@ -77,7 +77,7 @@ class Experiment:
 def toy(monkeypatch):
     """Put the toy behind the circuits' interface. Its ``log`` lists the networks run in this process."""
 
-    def plot(ax=None):
+    def plot(ax=None, display=None):
         from crosslevel.core.plotting import axes
 
         return axes(ax, (1, 1)).figure

@@ -57,7 +57,8 @@ def test_the_upper_channel_is_what_the_display_asks_for(name, play):
     away = np.array([epoch.features.get(REVERSE, np.zeros(1)).item() == 1 for epoch in asked])
     upper = np.array([epoch.row["upper"][0] for epoch in asked])
     assert (upper == (lead > 0) ^ away)[lead != 0].all() and upper.mean() == 0.5
-    np.testing.assert_allclose([epoch.features[EVIDENCE].sum() for epoch in asked], 1)
+    total = np.where((lead == 0) & (name == "go-nogo"), 1.5, 1)  # an arrow with two heads
+    np.testing.assert_allclose([epoch.features[EVIDENCE].sum() for epoch in asked], total)
     if name == "random-dots":
         np.testing.assert_allclose(np.abs(lead), trials["coherence"])
         assert set(trials.groupby(["coherence", "direction"]).size()) == {50}
