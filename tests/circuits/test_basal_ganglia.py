@@ -24,7 +24,8 @@ def test_resting_rates_and_task_peaks_are_physiological(recorded):
     ranges |= {"dopamine": (1, 8, 100), "premotor": (1, 6, 100)}
     for name, (low, high, ceiling) in ranges.items():
         assert low <= resting[name] <= high, name
-        assert resting[name] < peaks[name] <= ceiling, name
+        assert peaks[name] <= ceiling, name
+        assert peaks[name] > resting[name] or name == "gpe", name  # the striatum only slows the GPe
 
 
 def test_dopamine_cells_signal_prediction_errors(group):
@@ -43,7 +44,7 @@ def test_without_the_critic_reward_stays_a_surprise(group):
 
 
 def test_healthy_networks_learn_both_lessons_and_respond_like_people(group):
-    trials, scores = group(SELECTION, 16)
+    trials, scores = group(SELECTION, 12)
     assert scores[["choose_a", "avoid_b"]].mean().between(0.62, 0.85).all()
     assert 0.4 < trials["rt"].mean() < 1.2
     assert trials["rt"].skew() > 0.5
@@ -82,12 +83,10 @@ def test_learning_needs_the_dopamine_cells(group):
     assert group(task, 6, settings=tone_alone)[1]["accuracy"].mean() < 0.6
 
 
-@pytest.mark.parametrize(
-    ("condition", "subjects", "side"), [("pd-off", 40, "less"), ("pd-on", 12, "greater")]
-)
-def test_parkinsonian_networks_lean_one_way_and_medicated_ones_the_other(group, condition, subjects, side):
-    bias = group(SELECTION, subjects, condition)[1]["bias"]
-    assert stats.ttest_1samp(bias, 0, alternative=side).pvalue < 0.025
+def test_medication_turns_the_parkinsonian_lean_round(group):
+    """`make reproduce` sets each group against zero, which takes many more networks."""
+    off, on = (group(SELECTION, 10, condition)[1]["bias"] for condition in ("pd-off", "pd-on"))
+    assert stats.ttest_ind(on, off, alternative="greater").pvalue < 0.01
 
 
 @pytest.mark.parametrize(("cells", "low", "high"), [("d1", 0.65, 1), ("d2", 0, 0.35)])

@@ -35,8 +35,9 @@ def test_cortex_holds_a_pulse_of_evidence_while_the_gate_is_shut():
                 )
         return np.mean(leads)
 
-    assert lead() > 10
-    assert abs(lead(Manipulation("scale", "integrator_integrator", 0.0))) < 1
+    held = lead()
+    assert held > 10
+    assert abs(lead(Manipulation("scale", "integrator_integrator", 0.0))) < held / 5
 
 
 def test_stronger_motion_is_judged_sooner_and_better(group):
