@@ -76,7 +76,7 @@ def conclude(
         both = pd.concat([scores.assign(verdict="", reason=""), parameters], ignore_index=True)
         tables["contrasts"] = both.drop(columns="manipulation")
     known = tables | {"estimates": estimates, "recovery": recovery}
-    return tables | {"expectations": assess(expected, known, gates, sweeps)}
+    return tables | {"expectations": assess(expected, known, gates)}
 
 
 def dissociations(

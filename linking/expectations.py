@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from crosslevel.linking.statistics import QUANTITY, contrasts
+from crosslevel.linking.statistics import QUANTITY
 from crosslevel.linking.study import Expectation, Gates
 from crosslevel.linking.verdicts import MOVED, names, poor_recovery, select
 
@@ -16,17 +16,14 @@ COLUMNS = [
 
 
 def assess(
-    expected: Sequence[Expectation],
-    tables: Mapping[str, pd.DataFrame],
-    limits: Gates,
-    sweeps: Mapping[str, Mapping[str, float]] | None = None,
+    expected: Sequence[Expectation], tables: Mapping[str, pd.DataFrame], limits: Gates
 ) -> pd.DataFrame:
     """Return a row for each expectation, whose ``outcome`` is confirmed, contradicted or undecided.
 
     ``estimate`` is the change across the sweep, the difference between two conditions, or one condition's
     mean. A parameter is judged by its verdict. A score, having been named in advance, is judged by its own
     95% interval, provided that the networks passed their gates. So is a parameter that is set against zero,
-    provided also that it is recovered. A peak is the middle level less the end that it beats less clearly.
+    provided also that it is recovered.
 
     Parameters
     ----------
@@ -35,33 +32,8 @@ def assess(
     tables : mapping
         The study's ``estimates``, ``links``, ``score_links``, ``contrasts``, ``gates`` and ``recovery``.
     limits : Gates
-    sweeps : mapping, optional
-        For each factor, its level in each of its conditions. A peak needs it.
     """
-    rows = [
-        _peak(one, tables, limits, (sweeps or {})[one.factor])
-        if one.direction == "peak"
-        else _assess(one, tables, limits)
-        for one in expected
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS)
-
-
-def _peak(
-    expected: Expectation, tables: Mapping[str, pd.DataFrame], limits: Gates, levels: Mapping[str, float]
-) -> dict[str, object]:
-    """Set the middle level against each end. Both must be beaten, so neither needs an allowance."""
-    order = sorted(levels, key=levels.__getitem__)
-    middle, ends = order[len(order) // 2], (order[0], order[-1])
-    compared = {
-        "contrasts": contrasts(select(tables["estimates"], model=""), [middle, *ends]),
-        "gates": select(tables["gates"], manipulation=expected.factor).assign(manipulation=""),
-    }
-    rise = {"direction": "up", "factor": "", "condition": middle}
-    rows = [_assess(expected.model_copy(update=rise | {"versus": end}), compared, limits) for end in ends]
-    rank = {"contradicted": 0, "undecided": 1, "confirmed": 2}
-    weaker = min(rows, key=lambda row: (rank[str(row["outcome"])], row["low"]))
-    return weaker | {"direction": "peak", "manipulation": expected.factor}
+    return pd.DataFrame([_assess(expectation, tables, limits) for expectation in expected], columns=COLUMNS)
 
 
 def _assess(expected: Expectation, tables: Mapping[str, pd.DataFrame], limits: Gates) -> dict[str, object]:

@@ -213,8 +213,6 @@ def _complete(
         if expected.condition or expected.versus:
             raise InputError("`condition` and `versus` go with a comparison. In a sweep, name the `factor`.")
         filled["factor"] = pick("factor", expected.factor, factors)
-    elif expected.direction == "peak":
-        raise InputError('The direction "peak" goes with a sweep. In a comparison, use "up" with `versus`.')
     elif expected.factor or expected.against:
         raise InputError("`factor` and `against` go with a sweep. In a comparison, name the `condition`.")
     else:

@@ -149,10 +149,10 @@ class Expectation(Section):
     It concerns a sweep's `factor`, or a comparison's `condition`, which is set against `versus`. That may be
     ``"0"``, as it is by default for a score. `against` names a second quantity that should move less. `task`,
     `model` and `factor` may be left out if there is only one. A score that should not move needs a `margin`,
-    in its own unit. A ``peak`` is an inverted U: a sweep's middle level beats both of its ends.
+    in its own unit.
     """
 
-    direction: Literal["up", "down", "none", "peak"]
+    direction: Literal["up", "down", "none"]
     parameter: str = ""
     score: str = ""
     against: str = ""
@@ -169,8 +169,6 @@ class Expectation(Section):
             raise InputError("Give either `parameter` or `score`.")
         if self.score and (self.against or self.model):
             raise InputError("`against` and `model` go with a `parameter`, not with a `score`.")
-        if self.parameter and self.direction == "peak":
-            raise InputError('The direction "peak" goes with a `score`, not with a `parameter`.')
         if (self.margin is not None) != (bool(self.score) and self.direction == "none"):
             raise InputError(
                 'A `score` with direction "none" needs a `margin`, and nothing else takes one. '

@@ -78,6 +78,7 @@ class IgnoreUpdate(KeyedTask):
     contrasts: Mapping[str, tuple[str, str]] = {
         "ignore_cost": ("accuracy_ignore_control", "accuracy_ignore"),
         "update_cost": ("accuracy_update_control", "accuracy_update"),
+        "delay_cost": ("accuracy_update_control", "accuracy_ignore_control"),
         "ignore_less_update": ("accuracy_ignore", "accuracy_update"),
     }
     headline = ("accuracy", "accuracy_ignore", "accuracy_update", "ignore_cost", "update_cost")

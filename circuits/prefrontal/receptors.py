@@ -12,6 +12,9 @@ EFFECTS = {
     "d1": {"nmda": 0.4, "gaba": 0.3, "ampa": -0.2},
     "d2": {"nmda": -0.2, "gaba": -0.2, "ampa": 0.0},
 }
+# Past this activation, D1 receptors open channels that shunt the spines of recurrent synapses, and NMDA current
+# falls with this slope. The effect is that of Vijayraghavan et al. (2007); the values are set by hand.
+EXCESS, SHUNT = 1.35, 1.5
 
 DOPAMINE = Parameter("dopamine", 1.0, 0, 10, "", "prefrontal dopamine release, where 1 is normal")
 DRUGS = tuple(p for p in DECLARED if p.name.partition("_")[2] in ("efficacy", "agonist", "antagonist"))
@@ -20,7 +23,7 @@ PARAMETERS = (
     Parameter("nmda_efficacy", 1.0, 0, 2, "", "factor on the NMDA currents of prefrontal attractors"),
 )
 CONDITIONS = {
-    "nmda-hypofunction": Condition("Prefrontal NMDA currents are 20% weaker", {"nmda_efficacy": 0.8}),
+    "nmda-hypofunction": Condition("Prefrontal NMDA currents are 15% weaker", {"nmda_efficacy": 0.85}),
     "comt-met": Condition("A genotype that clears prefrontal dopamine slowly (Met/Met)", {"comt": 0.75}),
     "comt-val": Condition("A genotype that clears it quickly (Val/Val)", {"comt": 1.33}),
 }
@@ -46,5 +49,7 @@ def gains(release: float, values: Values) -> dict[str, float]:
         active = bound * values[f"{receptor}_efficacy"] * (1 - values[f"{receptor}_antagonist"])
         for current, effect in EFFECTS[receptor].items():
             changes[current] += effect * (active - 1)
+        if receptor == "d1":
+            changes["nmda"] -= SHUNT * max(active - EXCESS, 0)
     changes["nmda"] *= values["nmda_efficacy"]
     return {current: max(gain, 0.0) for current, gain in changes.items()}

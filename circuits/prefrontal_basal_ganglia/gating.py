@@ -21,7 +21,7 @@ from crosslevel.tasks.protocol import ITEM, MARKER, Display, Epoch
 # for seconds, and dopamine then changes the weight in proportion to it.
 _TAGGED = """
 dtag/dt = -tag/(4*second) : 1 (clock-driven)
-dw/dt = w*(1 - w/2)*tag*teaching*speed*60*Hz : 1 (clock-driven)
+dw/dt = w*(1 - w/1.6)*tag*teaching*speed*60*Hz : 1 (clock-driven)
 speed : 1 (shared)
 """
 _TAGGING = """

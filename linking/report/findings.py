@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from crosslevel.linking.results import LinkResult
 
 _TONES = {"confirmed": "good", "contradicted": "bad", "undecided": "open"}
-_EXPECTED = {"up": "A rise", "down": "A fall", "none": "No effect", "peak": "A peak"}
+_EXPECTED = {"up": "A rise", "down": "A fall", "none": "No effect"}
 _EFFECTS = {
     "calibrated": "The circuit was built or tuned to show this effect, so the study checks an account "
     "rather than tests a prediction.",
@@ -62,10 +62,7 @@ def _expectation(result: LinkResult, row: Any) -> Finding:
     what = (f"{row.model}’s " if row.model else "the score ") + name + _in_task(result, row.task)
     size = interval(row.estimate, row.low, row.high, "95% interval")
     clear = bool(row.low > 0 or row.high < 0)
-    if row.direction == "peak":
-        text = f"At the middle level, {row.condition}, {what} differs by {size} from the end that it beats "
-        text += f"less clearly, {row.versus}" + ": an inverted U" * (row.outcome == "confirmed")
-    elif row.manipulation:
+    if row.manipulation:
         factor = result.settings["factors"][row.manipulation]
         levels = list(factor["levels"].values())
         verb = "changes" if not clear else "rises" if row.estimate > 0 else "falls"
@@ -164,7 +161,7 @@ def _reproduced(result: LinkResult, task: str, model: str) -> str:
     """Set the change that the fitted model simulates in each expected score beside the circuit's."""
     text = ""
     for row in select(result.expectations, task=task, model="").dropna(subset="estimate").itertuples():
-        if row.manipulation and row.direction != "peak":
+        if row.manipulation:
             predicted = select(result.predictions, task=task, model=model, parameter=row.quantity)
             for line in slopes(
                 predicted, result.settings["factors"][row.manipulation]["levels"]
