@@ -30,6 +30,7 @@ bench: $(VENV)/installed-bench
 
 calibrate: $(VENV)/installed-dev
 	$(BIN)/python -m crosslevel.circuits.basal_ganglia.calibration
+	$(BIN)/python -m crosslevel.circuits.prefrontal.calibration
 
 $(BIN)/python:
 	@command -v $(PYTHON) > /dev/null || { echo "$(PYTHON) was not found. Install it, or run: make PYTHON=/path/to/python"; exit 1; }

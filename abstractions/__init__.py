@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel
 from crosslevel.abstractions.cued import CuedModel
-from crosslevel.abstractions.model import MODELS, Derived, Free, Model, get_model
+from crosslevel.abstractions.declarations import Derived, Free
+from crosslevel.abstractions.model import MODELS, Model, get_model
 from crosslevel.abstractions.timed import LAPSES, TimedModel
 from crosslevel.core.names import lazily
 

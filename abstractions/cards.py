@@ -2,7 +2,8 @@
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.cued import CuedModel
-from crosslevel.abstractions.model import Array, Trial
+from crosslevel.abstractions.declarations import Array
+from crosslevel.abstractions.model import Trial
 from crosslevel.tasks import ChoiceTask, Task
 from crosslevel.tasks.protocol import CARD
 

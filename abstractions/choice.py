@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax, select
-from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Trial, Values
+from crosslevel.abstractions.declarations import Array, Free
+from crosslevel.abstractions.model import Latents, Model, State, Trial, Values
 from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response, Task
 from crosslevel.tasks.protocol import CARD, ITEM
 
@@ -159,7 +160,7 @@ class ChoiceAgent:
 
     def _uniform(self, active: np.ndarray) -> np.ndarray:
         """Return each subject's next number. Only the `active` use theirs up."""
-        for row in np.flatnonzero(self._used == _BLOCK):
+        for row in np.flatnonzero(self._used == _BLOCK).tolist():
             self._uniforms[row], self._used[row] = self.rngs[row].random(_BLOCK), 0
         numbers = self._uniforms[self._rows, self._used]
         self._used += active

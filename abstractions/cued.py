@@ -8,7 +8,8 @@ import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax
 from crosslevel.abstractions.choice import ChoiceModel, Chooser
-from crosslevel.abstractions.model import Array, Latents, State, Trial, Values
+from crosslevel.abstractions.declarations import Array
+from crosslevel.abstractions.model import Latents, State, Trial, Values
 from crosslevel.tasks import ChoiceTask
 from crosslevel.tasks.protocol import CARD
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from crosslevel.abstractions.declarations import Free
 from crosslevel.abstractions.formulas import Formula
 from crosslevel.abstractions.layout import Block, Layout, Rows
-from crosslevel.abstractions.model import Free, Model
+from crosslevel.abstractions.model import Model
 from crosslevel.abstractions.options import Options, parse, split_column
 from crosslevel.abstractions.regressors import Columns, Factor, Moments, Regressor
 from crosslevel.core.errors import InputError

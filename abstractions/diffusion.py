@@ -10,7 +10,8 @@ import numpy as np
 
 from crosslevel.abstractions import wiener
 from crosslevel.abstractions.backend import jnp, load_jax
-from crosslevel.abstractions.model import Array, Values, is_off
+from crosslevel.abstractions.declarations import Array, is_off
+from crosslevel.abstractions.model import Values
 from crosslevel.abstractions.timed import TimedModel, Trial
 
 Density = Callable[[Array, Array], Array]

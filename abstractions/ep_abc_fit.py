@@ -218,7 +218,7 @@ def _informed(likelihood: Likelihood) -> np.ndarray:
     design, units = likelihood.design, likelihood.units
     values = design.values(np.vstack([np.zeros(len(design.free)), np.eye(len(design.free))]))[0]
     informed = np.zeros((len(units), len(design.free)), bool)
-    for unit in np.flatnonzero(units["n_trials"]):
+    for unit in np.flatnonzero(units["n_trials"]).tolist():
         found = on_trials(design.layout, values.T[:, :, None], likelihood.observations(unit)["term"], np)
         for i, name in enumerate(term.parameter.name for term in design.free):
             informed[unit, i] = (found[name][i + 1] != found[name][0]).any()

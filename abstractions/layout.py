@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from crosslevel.abstractions.model import Array, Free
+from crosslevel.abstractions.declarations import Array, Free
 from crosslevel.core.parameters import Parameter
 
 Rows = Mapping[str, Mapping[str, Array]]

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions.backend import batched, jnp, load_jax
+from crosslevel.abstractions.declarations import Free
 from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.layout import Layout, on_trials
-from crosslevel.abstractions.model import Free, Model
+from crosslevel.abstractions.model import Model
 from crosslevel.core.errors import InputError
 from crosslevel.core.seeds import stream
 from crosslevel.tasks import Task

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax
-from crosslevel.abstractions.model import Array, Values
+from crosslevel.abstractions.declarations import Array
+from crosslevel.abstractions.model import Values
 from crosslevel.abstractions.timed import TimedModel, Trial
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)

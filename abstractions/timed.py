@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax
-from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Trial, Values, is_off
+from crosslevel.abstractions.declarations import Array, Free, is_off
+from crosslevel.abstractions.model import Latents, Model, State, Trial, Values
 from crosslevel.core.errors import InputError
 from crosslevel.tasks import NONE, Epoch, Response, SpeededTask, Task
 from crosslevel.tasks.base import WHO
@@ -223,8 +224,8 @@ class TimedAgent:
         model: Any = self.subjects.model
         task: Any = self.subjects.task
         uniforms = np.full((self.n_subjects, model.n_uniforms + 2), 0.5)
-        for row in np.flatnonzero(active):
-            self.rngs[row].random(out=uniforms[row])
+        for subject in np.flatnonzero(active).tolist():
+            self.rngs[subject].random(out=uniforms[subject])
         times = {"deadline": task.longest("choice"), "window": task.settings["deadline"] or OPEN_WINDOW}
         row = {name: np.broadcast_to(value, self.n_subjects) for name, value in epoch.row.items()}
         trial = {name: np.full(self.n_subjects, float(time)) for name, time in times.items()}

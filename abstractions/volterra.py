@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax
-from crosslevel.abstractions.model import Array
+from crosslevel.abstractions.declarations import Array
 
 NODES = 40
 HORIZON = 1.0

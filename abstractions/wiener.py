@@ -3,7 +3,7 @@
 import math
 
 from crosslevel.abstractions.backend import jnp
-from crosslevel.abstractions.model import Array, is_off
+from crosslevel.abstractions.declarations import Array, is_off
 
 _SWITCH = 0.5  # the scaled time above which the series of sines needs fewer terms than that of images
 

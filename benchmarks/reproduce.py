@@ -76,8 +76,9 @@ def parkinson(out: Path, seed: int) -> Checks:
 
 def links(out: Path, seed: int) -> Checks:
     """Both dopamine links, at the usual time step and at half of it."""
-    for dt, subjects in ((0.5, None), (0.25, 15)):
-        for study, parameter in (("dopamine", "rho"), ("dopamine-learning", "learning_bias")):
+    for dt in (0.5, 0.25):
+        for study, parameter, usual in (("dopamine", "rho", 50), ("dopamine-learning", "learning_bias", 20)):
+            subjects = usual if dt == 0.5 else 15
             result = _link(study, out / f"{study}-{dt}ms", seed, settings={"dt": dt}, subjects=subjects)
             link = result.links.set_index("parameter").loc[parameter]
             clear = (
@@ -130,6 +131,55 @@ def decisions(out: Path, seed: int) -> Checks:
             yield f"    {own.sum()} of {len(own)} bounds are nearest their own STN trace", None
 
 
+def attractors(out: Path, seed: int) -> Checks:
+    """The published prefrontal networks: rest, memory for 3 s, and decisions."""
+    memory, dots = (
+        crosslevel.simulate(task, circuit=name, settings=settings, subjects=4, seed=seed, out=out / name)
+        for name, task, settings in (
+            ("prefrontal-brunel-wang", "delayed-response", {"positions": 5, "trials": 20, "distractors": 0}),
+            ("prefrontal-wang", "random-dots", {"trials": 120}),
+        )
+    )
+    for result in (memory, dots):
+        rest = result.rates.query("epoch == 'rest'").groupby("population")["rate"].mean()
+        pyramidal = rest[["selective", "nonselective"]]
+        yield ", ".join(f"{name} {hz:.1f} Hz" for name, hz in rest.items()), pyramidal.between(1, 6).all()
+    held = memory.trials["correct"].eq(1).mean()
+    yield f"{held:.0%} of cues are reported after 3 s", held >= 0.9
+    means = dots.trials.assign(omitted=dots.trials["choice"].isna())
+    means = means.groupby("coherence")[["correct", "rt", "omitted"]].mean()
+    for coherence, row in means.iterrows():
+        yield (
+            f"    {coherence:.1%}: accuracy {row.correct:.2f}, {row.rt:.2f} s, {row.omitted:.0%} omitted",
+            None,
+        )
+    ranks = means.reset_index().corr("spearman")["coherence"]
+    yield "accuracy rises from chance", ranks["correct"] > 0.9 and means["correct"].iloc[0] < 0.65
+    yield "response times fall", ranks["rt"] < -0.9
+
+
+def prefrontal(out: Path, seed: int) -> Checks:
+    """Dopamine and gating, load, and card sorting. Patients' profiles are only reported."""
+    for study in ("prefrontal-dopamine", "memory-load"):
+        yield from _expectations(study, _link(study, out / study, seed), required=True)
+    result = _link("card-sorting", out / "card-sorting", seed)
+    yield from _expectations("card-sorting", result, required=False)
+    yield "a lesion raises perseveration", result.expectations["outcome"].iloc[0] == "confirmed"
+    accuracy = result.estimates.query("condition == 'healthy' and parameter == 'accuracy'").iloc[0]
+    yield f"healthy accuracy {_interval(accuracy)}, where guessing gives 1/3", accuracy["low"] > 0.5
+
+
+def task_sets(out: Path, seed: int) -> Checks:
+    """Transfer and hierarchy, reported whichever way they come out."""
+    for study in ("task-sets", "hierarchy"):
+        result = _link(study, out / study, seed)
+        yield from _expectations(study, result, required=False)
+    gating = result.scores.query("score == 'gating' and condition != 'flat'")
+    both = gating.merge(result.parameters.query("parameter == 'hierarchy'"), on=["condition", "subject"])
+    found = stats.spearmanr(both["value"], both["estimate"])
+    yield f"hierarchy follows gating across {len(both)} networks: {found[0]:.2f}, p = {found[1]:.3f}", None
+
+
 def engines(out: Path, seed: int) -> Checks:
     """The engine against Brian2, each with its own noise: within 10% (or 0.5 Hz), and 0.1 in accuracy."""
     fused, brian2 = (
@@ -156,9 +206,8 @@ def engines(out: Path, seed: int) -> Checks:
         yield f"{score} {ours[score]:.3f} and {theirs[score]:.3f}", abs(ours[score] - theirs[score]) <= margin
 
 
-PARTS = {
-    part.__name__: part for part in (dopamine_cells, parkinson, links, sham, predictions, decisions, engines)
-}
+_BASAL_GANGLIA = dopamine_cells, parkinson, links, sham, predictions, decisions, engines
+PARTS = {part.__name__: part for part in (*_BASAL_GANGLIA, attractors, prefrontal, task_sets)}
 
 
 def main() -> None:

@@ -2,7 +2,8 @@
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel, rate
-from crosslevel.abstractions.model import Array, Free, Latents, State, Values
+from crosslevel.abstractions.declarations import Array, Free
+from crosslevel.abstractions.model import Latents, State, Values
 from crosslevel.core.parameters import Parameter
 
 

@@ -4,7 +4,8 @@ from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.cards import CardModel, applied, matches
 from crosslevel.abstractions.choice import rate
 from crosslevel.abstractions.cued import Shape
-from crosslevel.abstractions.model import Array, Free, Latents, State, Trial, Values
+from crosslevel.abstractions.declarations import Array, Free
+from crosslevel.abstractions.model import Latents, State, Trial, Values
 
 _LEAST = 1e-4  # attention that every category keeps, so that none is lost for good
 

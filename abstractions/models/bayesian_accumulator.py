@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp, load_jax
-from crosslevel.abstractions.model import Array, Derived, Free, Model, Values, get_model
+from crosslevel.abstractions.declarations import Array, Derived, Free
+from crosslevel.abstractions.model import Model, Values, get_model
 from crosslevel.abstractions.models.ddm import NON_DECISION
 from crosslevel.abstractions.timed import LAPSES, TimedModel, Trial
 from crosslevel.core.parameters import Parameter

@@ -8,7 +8,8 @@ import numpy as np
 from crosslevel.abstractions.backend import jnp, load_jax
 from crosslevel.abstractions.choice import inverse_temperature, one_hot
 from crosslevel.abstractions.cued import CuedModel, Shape, pick, put
-from crosslevel.abstractions.model import Array, Derived, Free, Latents, State, Trial, Values
+from crosslevel.abstractions.declarations import Array, Derived, Free
+from crosslevel.abstractions.model import Latents, State, Trial, Values
 
 
 class ContextTaskSets(CuedModel):

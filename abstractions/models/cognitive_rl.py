@@ -4,7 +4,8 @@ from crosslevel.abstractions.backend import jnp, load_jax
 from crosslevel.abstractions.cards import CardModel, applied, matches
 from crosslevel.abstractions.choice import rate
 from crosslevel.abstractions.cued import Shape
-from crosslevel.abstractions.model import Array, Free, Latents, State, Trial, Values
+from crosslevel.abstractions.declarations import Array, Free
+from crosslevel.abstractions.model import Latents, State, Trial, Values
 
 
 def retention(name: str, of: str, default: float) -> Free:

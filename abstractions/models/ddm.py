@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from crosslevel.abstractions.declarations import Derived, Free
 from crosslevel.abstractions.diffusion import DiffusionModel
-from crosslevel.abstractions.model import Derived, Free
 from crosslevel.abstractions.timed import LAPSES
 from crosslevel.tasks import STOP, ChoiceTask, Task
 from crosslevel.tasks.random_dots import RandomDots

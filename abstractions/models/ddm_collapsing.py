@@ -7,9 +7,10 @@ import numpy as np
 
 from crosslevel.abstractions import volterra
 from crosslevel.abstractions.backend import jnp, load_jax
+from crosslevel.abstractions.declarations import Array, Derived, Free
 from crosslevel.abstractions.diffusion import Density
 from crosslevel.abstractions.knots import place_knots
-from crosslevel.abstractions.model import Array, Derived, Free, Latents, Values
+from crosslevel.abstractions.model import Latents, Values
 from crosslevel.abstractions.models import ddm
 from crosslevel.abstractions.timed import LAPSES, Trial
 from crosslevel.core.parameters import Parameter

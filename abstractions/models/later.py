@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from crosslevel.abstractions.backend import jnp
-from crosslevel.abstractions.model import Free, Model, Values, get_model
+from crosslevel.abstractions.declarations import Free
+from crosslevel.abstractions.model import Model, Values, get_model
 from crosslevel.abstractions.race import Race, RaceModel, Unit
 from crosslevel.abstractions.timed import LAPSES, Trial
 from crosslevel.tasks import Task

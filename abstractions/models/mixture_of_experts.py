@@ -9,7 +9,8 @@ import numpy as np
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import inverse_temperature, one_hot
 from crosslevel.abstractions.cued import CuedModel, Shape, pick, softmax
-from crosslevel.abstractions.model import Array, Free, Latents, State, Trial, Values
+from crosslevel.abstractions.declarations import Array, Free
+from crosslevel.abstractions.model import Latents, State, Trial, Values
 from crosslevel.tasks import ChoiceTask
 
 _STEEP = 20.0  # a mixture's favourite is a steep softmax of its policy, so that the likelihood has no jumps

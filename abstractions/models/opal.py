@@ -4,7 +4,8 @@ from operator import sub
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel, inverse_temperature, rate
-from crosslevel.abstractions.model import Array, Derived, Free, Latents, State, Values
+from crosslevel.abstractions.declarations import Array, Derived, Free
+from crosslevel.abstractions.model import Latents, State, Values
 
 ALPHA_CRITIC = rate("alpha_critic", "the critic's learning rate", 0.1)
 BETA = inverse_temperature(2.0, margin=0.5)

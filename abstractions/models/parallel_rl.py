@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import rate
 from crosslevel.abstractions.cued import Shape
-from crosslevel.abstractions.model import Array, Condition, Free, Latents, State, Trial, Values
+from crosslevel.abstractions.declarations import Array, Condition, Free
+from crosslevel.abstractions.model import Latents, State, Trial, Values
 from crosslevel.abstractions.models.cognitive_rl import CognitiveRl, by_key, learn, retention
 
 _EXAMPLE = "directions of Steinke & Kopp 2020, not published values"

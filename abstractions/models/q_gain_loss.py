@@ -4,7 +4,8 @@ from operator import sub
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import inverse_temperature, rate
-from crosslevel.abstractions.model import Array, Derived, Values
+from crosslevel.abstractions.declarations import Array, Derived
+from crosslevel.abstractions.model import Values
 from crosslevel.abstractions.models.q_learning import QLearning
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel, choice_trial
+from crosslevel.abstractions.declarations import Array, Derived, Free
 from crosslevel.abstractions.diffusion import DiffusionModel
-from crosslevel.abstractions.model import Array, Derived, Free, Latents, Model, State, Values
+from crosslevel.abstractions.model import Latents, Model, State, Values
 from crosslevel.abstractions.models import ddm
 from crosslevel.abstractions.models.q_gain_loss import QGainLoss
 from crosslevel.abstractions.models.q_learning import QLearning

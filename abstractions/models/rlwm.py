@@ -7,7 +7,8 @@ import numpy as np
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import one_hot, rate
 from crosslevel.abstractions.cued import CuedModel, Shape, pick, softmax
-from crosslevel.abstractions.model import Array, Derived, Free, Latents, State, Trial, Values, is_off
+from crosslevel.abstractions.declarations import Array, Derived, Free, is_off
+from crosslevel.abstractions.model import Latents, State, Trial, Values
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks import ChoiceTask
 from crosslevel.tasks.set_size import SetSize

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from crosslevel.abstractions.model import Derived, Free, Values
+from crosslevel.abstractions.declarations import Derived, Free
+from crosslevel.abstractions.model import Values
 from crosslevel.abstractions.models.later import NON_DECISION, held, rate, spread
 from crosslevel.abstractions.race import Race, RaceModel, Unit
 from crosslevel.abstractions.timed import LAPSES, Trial

@@ -8,7 +8,8 @@ import numpy as np
 
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import rate
-from crosslevel.abstractions.model import Array, Free, Latents, Model, State, Values
+from crosslevel.abstractions.declarations import Array, Free
+from crosslevel.abstractions.model import Latents, Model, State, Values
 from crosslevel.tasks import NONE, Epoch, Response
 from crosslevel.tasks.conditioning import Conditioning
 

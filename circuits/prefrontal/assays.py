@@ -82,7 +82,8 @@ TRADE_OFF = {
 
 def holding(settings: Settings, seed: int, trials: int = 4) -> Targets:
     """Measure rest, memory for a brief cue, and how dopamine trades holding an item for replacing it."""
-    rng, targets = stream(seed, "holding"), {}
+    rng = stream(seed, "holding")
+    targets: Targets = {}
     with store(8, settings, rng) as subject:
         idle, cued, distracted = follow(subject, trials, (NONE, 0.25, 3), (0, 0.25, 1.5), (1, 0.25, 1.5))
         targets["resting memory"] = (np.median(idle), 1.7, 4, 0.2)
@@ -121,13 +122,13 @@ def deciding(settings: Settings, seed: int, trials: int = 40) -> Targets:
         "recall": (recalled["correct"].mean(), 1, 1, 0.1),
         "time to recall": (recalled["rt"].mean(), 0.2, 0.5, 0.1),
     }
-    for level, wanted in ((0.25, (0, 1.3)), (8.0, (0.25, 1))):
+    for level, (low, high) in ((0.25, (0, 1.3)), (8.0, (0.25, 1))):
         changed = {**settings, "dopamine": level}
         unsure = _trials("random-dots", changed, seed, coherence=0, trials=trials // 5, interval=2)
         guessed = _trials(
             "delayed-response", changed | {"lesion.item": 1}, seed, delay=0.5, trials=trials // 10
         )
-        targets[f"time without evidence at dopamine {level:g}"] = (unsure["rt"].mean(), *wanted, 0.1)
-        targets[f"time to guess at dopamine {level:g}"] = (guessed["rt"].mean(), *wanted, 0.15)
+        targets[f"time without evidence at dopamine {level:g}"] = (unsure["rt"].mean(), low, high, 0.1)
+        targets[f"time to guess at dopamine {level:g}"] = (guessed["rt"].mean(), low, high, 0.15)
     with rested(Prefrontal(), get_task("random-dots").display, settings, stream(seed, "deciding")) as subject:
         return targets | {"resting decision": (rates(subject)["decision"].mean(), 1.5, 4, 0.3)}

@@ -64,7 +64,7 @@ _MOTOR = MOTOR + "\ndready/dt = (asked - ready)/(100*ms) : 1\nasked : 1\nthresho
 
 
 def _cells(label: str, cells: int, pools: Any, position: tuple[float, float]) -> Population:
-    rest = {"start": {"v": -0.06}, "position": position, "threshold": "v > -50*mV and alive"}
+    rest: dict[str, Any] = {"start": {"v": -0.06}, "position": position, "threshold": "v > -50*mV and alive"}
     if pools == "single":
         return Population(
             label, cells, pools, eq.published_cell(10), reset=eq.RESET, refractory="1*ms", ceiling=200, **rest

@@ -12,8 +12,8 @@ EFFECTS = {
     "d1": {"nmda": 0.4, "gaba": 0.3, "ampa": -0.2},
     "d2": {"nmda": -0.2, "gaba": -0.2, "ampa": 0.0},
 }
-# Past this activation, D1 receptors open channels that shunt the spines of recurrent synapses, and NMDA current
-# falls with this slope. The effect is that of Vijayraghavan et al. (2007); the values are set by hand.
+# Past this activation, D1 receptors open channels that shunt the spines of recurrent synapses, and NMDA
+# current falls with this slope. The effect is that of Vijayraghavan et al. (2007), with sizes set by hand.
 EXCESS, SHUNT = 1.35, 1.5
 
 DOPAMINE = Parameter("dopamine", 1.0, 0, 10, "", "prefrontal dopamine release, where 1 is normal")

@@ -41,8 +41,8 @@ def feed(monkeypatch):
 def group():
     """Run healthy networks, and return their trials and a row of scores for each."""
 
-    def group(task, subjects, condition="healthy", settings=None):
-        experiment = prepare("basal-ganglia", task, condition, settings)
+    def group(task, subjects, condition="healthy", settings=None, circuit="basal-ganglia"):
+        experiment = prepare(circuit, task, condition, settings)
         runs = [experiment.run(7, (condition, subject)) for subject in range(subjects)]
         assert [run.problems for run in runs] == [[]] * subjects
         trials = pd.concat([run.trials.assign(subject=subject) for subject, run in enumerate(runs)])

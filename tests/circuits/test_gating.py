@@ -1,0 +1,27 @@
+"""Each ability of the prefrontal-basal-ganglia circuit, and its loss with the part that provides it."""
+
+from crosslevel.tasks import get_task
+
+
+def scores(group, task, condition="healthy", settings=None, subjects=1):
+    return group(task, subjects, condition, settings, "prefrontal-basal-ganglia")[1].mean()
+
+
+def test_the_gate_learns_which_marker_to_heed(group):
+    timing = {"encode": 1, "interfere": 1, "delay": 0.3, "load": 1}
+    task = get_task("ignore-update", practice=100, trials=32, controls="off", **timing)
+    assert scores(group, task)["accuracy"] > 0.85
+    assert scores(group, get_task(task, practice=0), settings={"plasticity": 0})["accuracy"] < 0.8
+
+
+def test_held_pairs_give_the_early_advantage_of_a_small_set(group):
+    task = get_task("set-size", set_sizes=(2,) * 24, presentations=3, extra=0)
+    intact, lesioned = (scores(group, task, settings={"lesion.pairs": share}) for share in (0, 1))
+    assert intact["early_accuracy"] > lesioned["early_accuracy"] + 0.15
+
+
+def test_rules_are_found_and_switched_until_prefrontal_memory_is_damaged(group):
+    task = get_task("card-sorting", trials=100)
+    intact, lesioned = (scores(group, task, condition) for condition in ("healthy", "prefrontal-lesion"))
+    assert intact["accuracy"] > 0.55 and intact["categories"] > 12  # guessing a category gives 1/3
+    assert lesioned["perseveration"] > intact["perseveration"] + 0.2
