@@ -87,6 +87,8 @@ class Circuit:
         The parameters that only `start` uses.
     needs : tuple of str
         Stimulus features, of which a task must show at least one. By default it needs none.
+    unseen : tuple of str
+        Features that it has no inputs for, although a task that shows them depends on them.
     settling : float
         Seconds of rest before a session, during which resting rates are measured.
     """
@@ -105,6 +107,7 @@ class Circuit:
     paced: Mapping[str, str] = {}
     initial: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()
     settling: float = 1.0
 
     def __repr__(self) -> str:

@@ -154,6 +154,11 @@ def prepare(
             f"The circuit {circuit.name} cannot do {task.name}, which shows none of the features that it has "
             f"inputs for: {', '.join(circuit.needs)}. Choose another task or circuit."
         )
+    if unseen := [name for name in circuit.unseen if name in task.display.features]:
+        raise InputError(
+            f"The circuit {circuit.name} cannot do {task.name}: it has no input for the {unseen[0]} signal. "
+            "Choose another task or circuit."
+        )
     parsed = {
         key: parse(circuit, task, key, v) for key, v in combine(circuit, condition, settings or {}).items()
     }

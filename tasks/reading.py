@@ -268,6 +268,14 @@ class _Layout:
                     f"{source} has no column for {name} ({role.expects}). Its headers are: {_listed(cells)}. "
                     f"Name the right one with --column {name}=HEADER."
                 )
+        header = headers.get("correct", "")
+        sided = "choice" not in headers and not {"direction", "target"}.isdisjoint(headers)
+        if sided and header_key(header) == "response" and "correct" not in self.columns:
+            raise InputError(
+                f"{source}: {header!r} could be the key that was pressed, or whether it was right. Say which "
+                f"with --column choice={header} (and codes such as --recode choice:1=left), or with "
+                f"--column correct={header}."
+            )
         return headers
 
     def _parse(self, column: pd.Series, role: Column, time: pd.Series | None) -> pd.Series:
@@ -312,13 +320,19 @@ class _Layout:
 
 
 def _other_codes(role: Column, code: str, column: pd.Series) -> str:
-    """Return the likely remedy for responses coded 1/2 or -1/1."""
+    """Return the likely remedy for seconds under a header of ms, or for responses coded 1/2 or -1/1."""
+    if role is _RT_MS:
+        return " If the times are in seconds, use --column rt=HEADER."
     if role.parse is not binary or canonical(code) not in ("2", "-1"):
         return ""
-    zero = "0" in set(map(canonical, column.unique()))
+    codes = set(map(canonical, column.unique()))
+    zero, option = "0" in codes, f"--recode {role.name}"
+    if canonical(code) == "-1" and not codes.isdisjoint({"0", "2"}):
+        other = f" If 0 does, and {code} stands for 0, use {option}:0= {option}:{code}=0." * zero
+        return f" If {code} marks a missed trial, that is {option}:{code}= with nothing after it.{other}"
     return (
-        f" If the codes are 1 and {code}, and {code} stands for 0, that is --recode {role.name}:{code}=0"
-        + f", with --recode {role.name}:0= if 0 marks a missed trial" * zero
+        f" If the codes are 1 and {code}, and {code} stands for 0, that is {option}:{code}=0"
+        + f", with {option}:0= if 0 marks a missed trial" * zero
         + "."
     )
 

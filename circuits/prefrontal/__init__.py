@@ -13,7 +13,7 @@ from crosslevel.circuits.basal_ganglia.projections import excite, inhibit, named
 from crosslevel.circuits.circuit import STRUCTURE, Circuit, Condition, Values, Variables
 from crosslevel.circuits.prefrontal import memory, receptors
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.protocol import EVIDENCE, ITEM, Display, Epoch
+from crosslevel.tasks.protocol import EVIDENCE, ITEM, REVERSE, STOP, Display, Epoch
 
 CALIBRATED = json.loads((files(__package__) / "calibration.json").read_text(encoding="utf-8"))
 BY_HAND = {"weight.match_decision": 1.0, "weight.mismatch_decision": 1.0}
@@ -55,7 +55,7 @@ class Prefrontal(Circuit):
             replace(BasalGanglia.projections["premotor_motor"], source="decision"),
         )
     )
-    needs = (EVIDENCE, ITEM)
+    needs, unseen = (EVIDENCE, ITEM), (STOP, REVERSE)
 
     def variables(self, display: Display, values: Values) -> Variables:
         variables: Variables = {(name, "strength"): values[f"weight.{name}"] for name in self.projections}

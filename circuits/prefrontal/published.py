@@ -19,7 +19,7 @@ from crosslevel.circuits.prefrontal import receptors
 from crosslevel.circuits.prefrontal.memory import offered
 from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.protocol import EVIDENCE, ITEM, PROBE, Display, Epoch
+from crosslevel.tasks.protocol import EVIDENCE, ITEM, PROBE, REVERSE, STOP, Display, Epoch
 
 UNIT = 80  # nonselective cells are added in pools of this size
 LEAK = {"pyramidal": 25.0, "inhibitory": 20.0}  # nS
@@ -148,7 +148,7 @@ class Wang(Circuit):
         Projection("selective", "motor", "rate_post += strength*int(ready_post > 0.63)/(20*ms)", share=1),
         Projection("motor", "common", "discharge_post = strength", 5, share=1, effect="inhibits"),
     )
-    needs = (EVIDENCE, ITEM)
+    needs, unseen = (EVIDENCE, ITEM), (STOP, REVERSE)
     pyramidal, pools = 1600, 2
 
     def axes(self, display: Display) -> dict[str, int]:

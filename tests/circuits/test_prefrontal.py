@@ -32,7 +32,9 @@ def test_the_published_decision_network_is_quicker_with_stronger_motion(group):
     assert means["correct"].mean() > 0.8 and means["rt"][0.512] < 0.75 * means["rt"][0.128]
 
 
-def test_the_published_networks_refuse_what_they_have_no_cells_for():
+def test_tasks_that_a_circuit_has_no_cells_for_are_refused():
+    with pytest.raises(InputError, match="no input for the stop signal"):
+        prepare("prefrontal", "go-nogo")
     with pytest.raises(InputError, match="judge a probe"):
         prepare("prefrontal-wang", "ignore-update")
     with pytest.raises(InputError, match="Set positions=6 or fewer"):

@@ -162,3 +162,18 @@ def test_a_signed_coherence_gives_the_direction_and_a_correct_stop_is_no_respons
     assert read["coherence"].tolist() == [0.2, 0.2, 0] and read["correct"].tolist()[:2] == [1, 0]
     stops = pd.DataFrame({"trial_type": "stop", "ssd": 0.2, "correct": [1, 0], "rt": [np.nan, 0.4]})
     assert read_trials(stops, "stop-signal").trials["choice"].isna().tolist() == [True, False]
+
+
+def test_a_response_beside_a_direction_must_be_named_as_the_key_or_its_accuracy():
+    trials = table("random-dots", direction="left").rename(columns={"correct": "response"})
+    with pytest.raises(InputError, match="--column choice=response"):
+        read_trials(trials, "random-dots")
+    keys = read_trials(trials, "random-dots", {"choice": "response"}, {"choice": {0: "left", 1: "right"}})
+    np.testing.assert_array_equal(keys.trials["correct"], 1 - UPPER)
+    accuracy = read_trials(trials, "random-dots", {"correct": "response"})
+    np.testing.assert_array_equal(accuracy.trials["correct"], UPPER)
+
+
+def test_a_third_code_is_offered_as_a_miss():
+    trials = table("two-choice", np.nan_to_num(UPPER, nan=-1))
+    assert_mended("two-choice", trials, "--recode choice:-1= ", recode={"choice": {-1: ""}})
