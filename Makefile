@@ -9,7 +9,7 @@ demo: $(VENV)/installed
 	$(BIN)/crosslevel link dopamine --out results/dopamine
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist worksteal
 
 lint: $(VENV)/installed-dev types
 	$(BIN)/ruff check .

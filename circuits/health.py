@@ -42,9 +42,9 @@ def problems(subject: Subject) -> list[str]:
             silent = [phase for phase, spikes in subject.by_phase.items() if not spikes[cells].any()]
             found += [f"Silent: {name} never fired{_during(phase)}." for phase in silent]
     for phase, times in subject.response_times.items():
-        if np.mean(np.isnan(times)) > 0.5:
+        if np.isnan(times).sum() > 0.5 * len(times):
             found.append(f"Silent: the network did not respond on most trials{_during(phase)}.")
-        if np.mean(np.less(times, EARLIEST_RESPONSE)) > 0.25:
+        if np.less(times, EARLIEST_RESPONSE).sum() > 0.25 * len(times):
             found.append(f"Runaway: responses often came before the stimulus could act{_during(phase)}.")
     return found
 

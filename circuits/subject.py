@@ -12,7 +12,7 @@ from crosslevel.circuits.circuit import Variables
 from crosslevel.circuits.manipulations import Manipulation, apply
 from crosslevel.circuits.network import explained
 from crosslevel.circuits.rig import Rig
-from crosslevel.tasks.protocol import NONE, Epoch, Response
+from crosslevel.tasks.protocol import NONE, STOP, Epoch, Response
 
 REST = "rest"
 
@@ -27,7 +27,8 @@ class Subject:
     seconds : Counter
         The time spent in each kind of epoch.
     response_times : dict of str to list of float
-        For each phase, the time in seconds of every response that was asked for, or NaN.
+        For each phase, the time in seconds of every response that was asked for, or NaN. Trials with a signal
+        to stop are left out, since silence is then right.
     by_phase : dict of str to ndarray
         Every neuron's spikes in each phase.
     decisions : list of (float, float)
@@ -111,7 +112,10 @@ class Subject:
                 if self.engine.fired(readout):
                     channel, rt = int(self.engine.read(readout, "rate").argmax()), round(seconds, 9)
                 self._asked.append((self.engine.step * self.engine.dt - seconds, seconds, channel != NONE))
-                self.response_times.setdefault(epoch.phase, []).append(rt)
+                times = self.response_times.setdefault(epoch.phase, [])
+                times.append(rt)
+                if np.any(epoch.features.get(STOP, 0)):
+                    del times[-len(self._asked) :]
             if rig.circuit.dopamine:
                 cells = spikes[self.slices[rig.circuit.dopamine]]
                 measures["dopamine"] = np.array([cells.sum() / len(cells) / seconds])

@@ -25,15 +25,17 @@ dw/dt = w*(1 - w/1.6)*tag*teaching*speed*60*Hz : 1 (clock-driven)
 speed : 1 (shared)
 """
 _TAGGING = """
-g_ampa_post += strength*w*(0.8 + 0.2*gain)
+g_ampa_post += strength*clip(w, 0, {most})*(0.8 + 0.2*gain)
 tag += 0.3*(1 - tag)*clip(calcium_post - 3, 0, 1)
 """
 
 
-def _learning(receptor: str) -> Projection:
+def _learning(receptor: str, most: float) -> Projection:
+    """Return the marker's synapses on one pathway, whose transmission saturates at a weight of `most`."""
     links = {name: f"receptors.{receptor}_{name}" for name in ("gain", "teaching")}
+    on_pre = _TAGGING.format(most=most)
     return Projection(
-        "marker", f"gate_{receptor}", _TAGGING, 10, share=1, model=_TAGGED, weights=1, links=links
+        "marker", f"gate_{receptor}", on_pre, 10, share=1, model=_TAGGED, weights=1, links=links
     )
 
 
@@ -50,8 +52,8 @@ PROJECTIONS = {
     **memory.PROJECTIONS,
     **_LOOP.projections,
     **named(
-        _learning("d1"),
-        _learning("d2"),
+        _learning("d1", 1.25),
+        _learning("d2", 1.6),
         excite("marker", "gate_cortex", 5, share=1),
         # An item reaches memory only through cells that also need the gate's thalamus.
         Projection("item", "entry", eq.FIRST, 30, share=1),

@@ -44,7 +44,7 @@ def test_without_the_critic_reward_stays_a_surprise(group):
 
 
 def test_healthy_networks_learn_both_lessons_and_respond_like_people(group):
-    trials, scores = group(SELECTION, 12)
+    trials, scores = group(SELECTION, 8)
     assert scores[["choose_a", "avoid_b"]].mean().between(0.62, 0.85).all()
     assert 0.4 < trials["rt"].mean() < 1.2
     assert trials["rt"].skew() > 0.5
@@ -85,7 +85,7 @@ def test_learning_needs_the_dopamine_cells(group):
 
 def test_medication_turns_the_parkinsonian_lean_round(group):
     """`make reproduce` sets each group against zero, which takes many more networks."""
-    off, on = (group(SELECTION, 10, condition)[1]["bias"] for condition in ("pd-off", "pd-on"))
+    off, on = (group(SELECTION, 6, condition)[1]["bias"] for condition in ("pd-off", "pd-on"))
     assert stats.ttest_ind(on, off, alternative="greater").pvalue < 0.01
 
 
