@@ -71,7 +71,7 @@ PARAMETERS = (
         memory.BY_HAND
         | {"weight.motor_discharge": 0.55}  # the basal ganglia hold a response for longer
         | {"weight.marker_gate_d1": 0.68, "weight.marker_gate_d2": 0.5, "weight.marker_gate_cortex": 0.6}
-        | {"speed.marker_gate_d1": 1.0, "speed.marker_gate_d2": 1.0}
+        | {"speed.marker_gate_d1": 2.0, "speed.marker_gate_d2": 2.0}
         | {
             "bias.entry": 2,
             "weight.item_entry": 2,

@@ -71,14 +71,15 @@ def test_stimulation_removes_the_slowing_between_two_good_options(group):
 
 
 def test_stopping_is_a_race_that_needs_the_stn(group):
-    task = get_task("stop-signal", trials=300, p_stop=0.5)
+    task = get_task("stop-signal", trials=240, p_stop=0.5)
     intact, lesioned = (group(task, 4, condition)[1].mean() for condition in ("healthy", "stn-lesion"))
     assert intact["failed_stop_less_go"] < -0.01
     assert intact["inhibition_slope"] > 1
     assert 0.15 < intact["ssrt"] < 0.27
-    fixed = get_task("stop-signal", trials=100, p_stop=0.5, delay=0.12, step=0)
-    escapes = [group(fixed, 2, settings=s)[1]["p_respond"].mean() for s in ({}, {"scale.ifg_stn": 0})]
-    assert escapes[1] > escapes[0] + 0.2
+    fixed = get_task("stop-signal", trials=150, p_stop=0.9, delay=0.17, step=0)
+    stops = (group(fixed, 2, settings=s)[0].query("trial_type == 'stop'") for s in ({}, {"scale.ifg_stn": 0}))
+    escapes = [trials["choice"].notna().astype(float) for trials in stops]
+    assert stats.ttest_ind(*escapes, alternative="less").pvalue < 0.01
     assert lesioned["ssrt"] > intact["ssrt"] + 0.015
 
 

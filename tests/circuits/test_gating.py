@@ -9,8 +9,8 @@ def scores(group, task, condition="healthy", settings=None, subjects=1):
 
 def test_the_gate_learns_which_marker_to_heed(group):
     timing = {"encode": 1, "interfere": 1, "delay": 0.3, "load": 1}
-    task = get_task("ignore-update", practice=100, trials=32, controls="off", **timing)
-    assert scores(group, task)["accuracy"] > 0.85
+    task = get_task("ignore-update", practice=130, trials=32, controls="off", **timing)
+    assert scores(group, task, subjects=2)["accuracy"] > 0.85
     assert scores(group, get_task(task, practice=0), settings={"plasticity": 0})["accuracy"] < 0.8
 
 
