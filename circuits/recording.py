@@ -153,17 +153,20 @@ class Recording:
     def plot_weights(self, ax: Axes | None = None, projections: Sequence[str] | None = None) -> Figure:
         """Draw the mean weight from each input over trials; by default of two plastic projections."""
         ax = axes(ax)
-        known, inputs = list(self.weights["projection"].unique()), self.weights["input"].unique()
-        for index, name in enumerate(projections or known[:2]):
+        known = list(self.weights["projection"].unique())
+        chosen = projections or known[:2]
+        inputs = self.weights.loc[self.weights["projection"].isin(chosen), "input"].unique()
+        palette, unlabelled = dict(zip(inputs, colours(len(inputs)), strict=True)), set(inputs)
+        for index, name in enumerate(chosen):
             if name not in known:
                 raise unknown("plastic projection", name, known)
             own = self.weights[self.weights["projection"] == name]
             means = own.pivot_table("weight", "trial", "input")
             style = STYLES[index % len(STYLES)]
-            for label, colour in zip(inputs, colours(len(inputs)), strict=True):
-                ax.plot(
-                    means[label], style, color=colour, linewidth=1.2, label=None if index else literal(label)
-                )
+            for source in own["input"].unique():
+                label = literal(source) if source in unlabelled else None
+                ax.plot(means[source], style, color=palette[source], linewidth=1.2, label=label)
+                unlabelled.discard(source)
             ax.plot([], [], style, color=INK, linewidth=1.2, label=literal(name))
         ax.set(xlabel="Trial", ylabel="Mean weight")
         return _legend(ax)

@@ -1,5 +1,6 @@
 """Each ability of the prefrontal-basal-ganglia circuit, and its loss with the part that provides it."""
 
+from crosslevel.circuits import prepare
 from crosslevel.tasks import get_task
 
 
@@ -25,3 +26,14 @@ def test_rules_are_found_and_switched_until_prefrontal_memory_is_damaged(group):
     intact, lesioned = (scores(group, task, condition) for condition in ("healthy", "prefrontal-lesion"))
     assert intact["accuracy"] > 0.55 and intact["categories"] > 12  # guessing a category gives 1/3
     assert lesioned["perseveration"] > intact["perseveration"] + 0.2
+
+
+def test_weights_from_unlike_inputs_are_drawn_together():
+    run = prepare("prefrontal-basal-ganglia", get_task("card-sorting", trials=3)).run(7, record=1)
+    figure = run.recording.plot_weights(projections=["context_set_d1", "trial_set_d1"])
+    assert figure.axes[0].get_legend_handles_labels()[1] == [
+        "context",
+        "context_set_d1",
+        "trial",
+        "trial_set_d1",
+    ]
