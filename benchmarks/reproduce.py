@@ -17,6 +17,9 @@ from scipy import stats
 
 import crosslevel
 
+SEED, SECOND_SEED = 2027, 4410
+REDESIGNED = ("evidence-drift", "memory-load")  # after a run on the first seed, so they take the second
+
 Checks = Iterator[tuple[str, bool | None]]
 """A line to print, and whether its claim holds; None where nothing is claimed."""
 
@@ -37,6 +40,8 @@ def _expectations(study: str, result, required: bool) -> Checks:
 
 
 def _link(study, out: Path, seed: int, **options):
+    if seed == SEED and study in REDESIGNED:
+        seed = SECOND_SEED
     return crosslevel.link(study, seed=seed, out=out, progress=sys.stderr.isatty(), **options)
 
 
@@ -215,7 +220,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--part", choices=PARTS, action="append", help="by default, all")
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=SEED)
     arguments, misses = parser.parse_args(), 0
     for name in arguments.part or PARTS:
         print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
