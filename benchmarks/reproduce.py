@@ -18,7 +18,8 @@ from scipy import stats
 import crosslevel
 
 SEED, SECOND_SEED = 2027, 4410
-REDESIGNED = ("evidence-drift", "memory-load")  # after a run on the first seed, so they take the second
+REDESIGNED = ("evidence-drift", "memory-load", "prefrontal-dopamine")
+"""Studies that were changed after a run on the first seed, and so take the second."""
 
 Checks = Iterator[tuple[str, bool | None]]
 """A line to print, and whether its claim holds; None where nothing is claimed."""

@@ -86,9 +86,9 @@ def modulated(
     projections: Mapping[str, Projection], targets: Collection[str], dopamine: float, values: Values
 ) -> Variables:
     """Return the weights of the projections to `targets`, each with the gain of its receptor."""
-    gains = receptors.gains(dopamine, values)
+    gains = {target: receptors.gains(dopamine, values, target == "memory") for target in targets}
     return {
-        (name, "strength"): values[f"weight.{name}"] * gains[CURRENTS[projection.on_pre]]
+        (name, "strength"): values[f"weight.{name}"] * gains[projection.target][CURRENTS[projection.on_pre]]
         for name, projection in projections.items()
         if projection.target in targets
     }

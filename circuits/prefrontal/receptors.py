@@ -33,7 +33,7 @@ STATES = {
 }
 
 
-def gains(release: float, values: Values) -> dict[str, float]:
+def gains(release: float, values: Values, shunted: bool = True) -> dict[str, float]:
     """Return the factor on the ``nmda``, ``gaba`` and ``ampa`` currents.
 
     Parameters
@@ -42,6 +42,8 @@ def gains(release: float, values: Values) -> dict[str, float]:
         Of dopamine, where 1 is normal.
     values : mapping
         Those of `DRUGS` and `PARAMETERS`.
+    shunted : bool
+        Whether an excess weakens the NMDA current, as it does in cells that fire through a delay.
     """
     level, changes = release / values["comt"], dict.fromkeys(EFFECTS["d1"], 1.0)
     for receptor, half in HALF_OCCUPIED.items():
@@ -49,7 +51,7 @@ def gains(release: float, values: Values) -> dict[str, float]:
         active = bound * values[f"{receptor}_efficacy"] * (1 - values[f"{receptor}_antagonist"])
         for current, effect in EFFECTS[receptor].items():
             changes[current] += effect * (active - 1)
-        if receptor == "d1":
+        if receptor == "d1" and shunted:
             changes["nmda"] -= SHUNT * max(active - EXCESS, 0)
     changes["nmda"] *= values["nmda_efficacy"]
     return {current: max(gain, 0.0) for current, gain in changes.items()}
