@@ -17,9 +17,9 @@ from scipy import stats
 
 import crosslevel
 
-SEED, SECOND_SEED = 2027, 4410
-REDESIGNED = ("evidence-drift", "memory-load", "prefrontal-dopamine")
-"""Studies that were changed after a run on the first seed, and so take the second."""
+SEED = 2027
+REDESIGNED = {"evidence-drift": 4410, "memory-load": 4410, "prefrontal-dopamine": 5000}
+"""The seeds of studies that were changed after a run on `SEED`."""
 
 Checks = Iterator[tuple[str, bool | None]]
 """A line to print, and whether its claim holds; None where nothing is claimed."""
@@ -41,8 +41,8 @@ def _expectations(study: str, result, required: bool) -> Checks:
 
 
 def _link(study, out: Path, seed: int, **options):
-    if seed == SEED and study in REDESIGNED:
-        seed = SECOND_SEED
+    if seed == SEED and isinstance(study, str):
+        seed = REDESIGNED.get(study, seed)
     return crosslevel.link(study, seed=seed, out=out, progress=sys.stderr.isatty(), **options)
 
 

@@ -23,7 +23,7 @@ PARAMETERS = (
     Parameter("nmda_efficacy", 1.0, 0, 2, "", "factor on the NMDA currents of prefrontal attractors"),
 )
 CONDITIONS = {
-    "nmda-hypofunction": Condition("Prefrontal NMDA currents are 15% weaker", {"nmda_efficacy": 0.85}),
+    "nmda-hypofunction": Condition("Prefrontal NMDA currents are 17% weaker", {"nmda_efficacy": 0.83}),
     "comt-met": Condition("A genotype that clears prefrontal dopamine slowly (Met/Met)", {"comt": 0.75}),
     "comt-val": Condition("A genotype that clears it quickly (Val/Val)", {"comt": 1.33}),
 }

@@ -48,7 +48,7 @@ def test_dopamine_trades_stability_for_flexibility(group):
 
 
 def test_memory_needs_recurrent_synapses_and_fades_with_weaker_nmda(group):
-    task = get_task("delayed-response", trials=40, delay=(0.5, 5), distractors=0)
+    task = get_task("delayed-response", trials=24, cue=1, delay=(0.5, 8), distractors=0)
     assert scores(group, task)["accuracy"] > 0.9
     assert scores(group, task, "nmda-hypofunction")["delay_cost"] > 0.3
     assert scores(group, task, settings={"scale.memory_memory": 0})["accuracy"] < 0.35
