@@ -73,13 +73,12 @@ def exp(x: Any) -> Any:
 
 
 def _exp_series(x: Any) -> Any:
-    bounded = clip(x, f32(-87.0), f32(88.3))
+    bounded = clip(x, f32(-88.0), f32(88.8))  # at these ends, the power of two is 0 and infinite
     power = floor(bounded * f32(1 / math.log(2)) + f32(0.5))
     r = bounded - power * f32(0.693359375) - power * f32(math.log(2) - 0.693359375)
     tail = f32(1 / 24) + r * (f32(1 / 120) + r * (f32(1 / 720) + r * f32(1 / 5040)))
     series = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * tail)))
-    value = series * reinterpret(i32(power + f32(127)) << i32(23))
-    return where(x < f32(-87.0), f32(0), where(x > f32(88.3), f32(math.inf), value))
+    return series * reinterpret(i32(power + f32(127)) << i32(23))
 
 
 @overload(exp, jit_options=INLINE)
@@ -125,15 +124,41 @@ def exprel(x: Any) -> Any:
 
 
 @inline
+def have_passed(steps: Any, dt: Any, since: Any, now: Any) -> Any:
+    """Return ``timestep(now - since, dt) >= steps``, with one operation on `since`."""
+    return f64(since) <= f64(now) - (ceil(f64(steps)) - 1e-3) * f64(dt)
+
+
+@inline
 def timestep(t: Any, dt: Any) -> Any:
     """Return the whole steps in a time; a thousandth of a step absorbs rounding."""
     return trunc(f64(t) * (1 / f64(dt)) + 1e-3)
 
 
-@inline
-def flush(x: Any) -> Any:
-    """Return 0 for what has all but decayed away, since denormal numbers are slow."""
-    return where(fabs(x) < f32(1e-32), f32(0), x)
+@intrinsic
+def flush_denormals(_: Any, wanted: Any) -> Any:
+    """Set whether this thread takes denormal numbers as 0, and return the earlier setting.
+
+    Variables that decay away reach them, and x86 processors compute with them slowly.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if not builder.module.triple.startswith("x86_64"):
+            return cgutils.false_bit
+        word, flags = ir.IntType(32), 0x8040  # flush to zero, and denormals are zero
+        slot, kind = cgutils.alloca_once(builder, word), ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+        read, write = (
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{name}mxcsr")
+            for name in ("st", "ld")
+        )
+        builder.call(read, [builder.bitcast(slot, cgutils.voidptr_t)])
+        before = builder.load(slot)
+        cleared = builder.and_(before, word(~flags))
+        builder.store(builder.select(values[0], builder.or_(before, word(flags)), cleared), slot)
+        builder.call(write, [builder.bitcast(slot, cgutils.voidptr_t)])
+        return builder.icmp_unsigned("!=", before, cleared)
+
+    return types.boolean(types.boolean), emit
 
 
 def fetch(pointer: Any, index: Any) -> Any:

@@ -27,6 +27,10 @@ from crosslevel.circuits.engine.noise import reserve
 # A ring holds a group's recent spikes as bits. Its header: the step count, whether any cell has just fired,
 # the words in a step, the steps kept less one, and the address of the bits.
 _RING = "ring[4] + 8 * ring[2] * ((ring[0] - {age}) & ring[3])"
+FULL = 0xFFFF  # the mask of a tile with all its synapses
+SMALL = (
+    128  # in such a group, plain arithmetic on 16 cells costs less than a wrong guess at whether any fired
+)
 _EACH_SPIKE = """\
 for word in range(first_word, last_word):
     bits = spikes[word]
@@ -83,9 +87,11 @@ def plan(program: ir.Program, real: np.dtype) -> Plan:
 def advance(address, step, stop):
     control = at_int64(at_int64(address)[0])
     fired = at_int64(control[1])
+    flushed = flush_denormals({real == np.float32})
     while step < stop and not control[0] and not fired[0]:
 {indent(chr(10).join(calls), " " * 8)}
         step += 1
+    flush_denormals(flushed)
     return step
 """
     return Plan("\n\n".join([HEADER, *definitions, main]), arguments, storage, tiled, pooled, largest_draw)
@@ -124,14 +130,19 @@ class _Writer(Translator):
 
     def _threshold(self) -> str:
         self._take(n=len(self.block.cells), ring=((self.block.events, "header"), np.int64))
-        body = self._inside(Loop({ir.OWN: Index("k", "run")}, whole=True), 1)
+        self.translate(Loop({ir.OWN: Index("k", "run")}, whole=True))
+        # What follows the condition changes only cells that meet it.
+        end = 1 + next(i for i, line in enumerate(self.body) if line.startswith(f"{self.local('_cond')} ="))
+        condition, effects = "\n".join(self.body[:end]), "\n".join(self.body[end:]) or "pass"
         return f"""\
 ring[0] += 1
 spikes = at_int64({_RING.format(age=0)})
 fired = word = 0
 for k in range(0, n, WIDTH):
-{body}
+{indent(condition, "    ")}
     bits = pack({self.local("_cond")}) & ((1 << min(n - k, WIDTH)) - 1)
+    if bits or n <= {SMALL}:
+{indent(effects, " " * 8)}
     word = (word if k & 63 else 0) | (bits << (k & 63))
     spikes[k >> 6] = word
     fired |= bits
@@ -140,11 +151,10 @@ ring[1] = fired"""
     def _reset(self) -> str:
         self._take(n=len(self.block.cells), ring=((self.block.events, "header"), np.int64))
         calls = any(isinstance(node, ast.Call) for s in self.block.statements for node in ast.walk(s.value))
-        # Plain arithmetic on 16 cells costs less than a wrong guess at whether any of them fired.
         return f"""\
 spikes = at_uint16({_RING.format(age=0)})
 for k in range(0, n, WIDTH):
-    if {"spikes[k >> 4]" if calls else "True"}:
+    if spikes[k >> 4] or n <= {0 if calls else SMALL}:
         mask = unpack(spikes[k >> 4])
 {self._inside(Loop({ir.OWN: Index("k", "run")}, "mask"), 2)}"""
 
@@ -155,6 +165,12 @@ for k in range(0, n, WIDTH):
             indices = {ir.OWN: Index("k", "run"), ir.PRE: Index("i"), ir.POST: Index("j", "run")}
             lines = "k, i, j = WIDTH * entry, tiles[3 * entry], tiles[3 * entry + 1]\n"
             lines += "mask = unpack(tiles[3 * entry + 2])\n"
+            if self.block.kind == "sum":  # full tiles are the rule, and need no mask
+                body = self._inside(Loop(indices, "mask"), 1)
+                lines += (
+                    f"if tiles[3 * entry + 2] == {FULL}:\n    mask = unpack({FULL})\n{body}\nelse:\n{body}"
+                )
+                return indent(lines, "    " * depth)
             return indent(lines, "    " * depth) + self._inside(Loop(indices, "mask"), depth)
         self._take(order=((self.block if order == "order" else self.block.projection, order), np.int32))
         return "    " * depth + "k = order[entry]\n" + self._inside(Loop({ir.OWN: Index("k")}), depth)

@@ -217,8 +217,6 @@ class Translator:
 
     def _store(self, ref: ir.Ref, code: str) -> None:
         pointer, index = self.pointer(ref.array), self._index(ref.index)
-        if self.storage(ref.array) == np.float32 and self.block.kind == "update":
-            code = f"flush({code})"
         if index.form == "plain":
             self._lines.append(f"{pointer}[{index.code}] = {code}")
         else:
@@ -242,6 +240,11 @@ class Translator:
             return self._call(ast.unparse(node.func), node.args)
         if isinstance(node, ast.UnaryOp):
             return f"(-{self._expression(node.operand)})"
+        match node:  # the end of a refractory period
+            case ast.Compare(
+                ast.Call(ast.Name("timestep"), [ast.BinOp(now, ast.Sub(), since), dt]), [ast.GtE()], [steps]
+            ):
+                return f"have_passed({', '.join(self._in_float64([steps, dt, since, now]))})"
         if isinstance(node, ast.Compare):
             left, right = self._expression(node.left), self._expression(node.comparators[0])
             return f"({ast.unparse(ast.Compare(ast.Name(left), node.ops, [ast.Name(right)]))})"
@@ -256,15 +259,20 @@ class Translator:
             left = f"({left} * {self._narrow('1.0')})"  # integers have no negative powers
         return f"({ast.unparse(ast.BinOp(ast.Name(left), node.op, ast.Name(self._expression(node.right))))})"
 
+    def _in_float64(self, nodes: list[ast.expr]) -> list[str]:
+        single, self._single = self._single, False
+        codes = [self._expression(node) for node in nodes]
+        self._single = single
+        return codes
+
     def _call(self, function: str, arguments: list[ast.expr]) -> str:
         symbol = self.block.symbols.get(function)
         if function in RANDOM:
             return self._draw(function)
         if isinstance(symbol, ir.Binomial):
             return self._binomial(symbol)
-        single, self._single = self._single, self._single and not (symbol or function == "timestep")
-        codes = [self._expression(argument) for argument in arguments]
-        self._single = single
+        exact = symbol or function == "timestep"
+        codes = self._in_float64(arguments) if exact else [self._expression(node) for node in arguments]
         if not isinstance(symbol, ir.Timed):
             return f"{RENAMED.get(function, function)}({', '.join(codes)})"
         table = symbol.values.reshape(len(symbol.values), -1)
