@@ -272,8 +272,9 @@ while k < n and {times}[k] <= now:
             return self._monitor(f"""\
 spikes = at_uint16({_RING.format(age=0)})
 for k in range(0, n, WIDTH):
-    store({counts}, k, load({counts}, k) + unpack(spikes[k >> 4]))
-    monitor[1] += count_bits(spikes[k >> 4])""")
+    if spikes[k >> 4] or n <= {SMALL}:
+        store({counts}, k, load({counts}, k) + unpack(spikes[k >> 4]))
+        monitor[1] += count_bits(spikes[k >> 4])""")
         lines = [self._inside(Loop({ir.OWN: Index("cell")}), 3), self._record("monitor[1]", 3)]
         lines.append(indent(f"{self.pointer(count.array)}[cell - start] += 1\nmonitor[1] += 1", " " * 12))
         return self._monitor(self._each_spike("\n".join(lines)))

@@ -69,7 +69,22 @@ def test_a_reset_follows_synapses_and_reaches_a_refractory_cell():
     assert cell.v[0] == -1
 
 
-def test_float32_exp_is_accurate_down_to_where_values_are_flushed():
+def test_a_run_leaves_the_callers_denormal_numbers_alone():
+    cell = b2.NeuronGroup(1, "dv/dt = -v/ms : 1", method="euler")
+    cell.v = 1
+    run(cell, duration=200 * ms)
+    assert 0 <= cell.v[0] < 1e-36 and np.float32(1e-37) / np.float32(1000) > 0
+
+
+def test_float32_exp_ends_in_zero_and_infinity():
+    cells = b2.NeuronGroup(4, "x : 1\ny : 1")
+    cells.x = [-1e6, -100, 100, 1e6]
+    cells.run_regularly("y = exp(x)")
+    run(cells, duration=0.1 * ms)
+    assert cells.y[:].tolist() == [0, 0, np.inf, np.inf]
+
+
+def test_float32_exp_is_accurate():
     cells = b2.NeuronGroup(4001, "x : 1\ny : 1")
     cells.x = x = np.linspace(-70, 80, 4001).astype(np.float32)
     cells.run_regularly("y = exp(x)")
