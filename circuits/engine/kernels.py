@@ -9,7 +9,7 @@ import numpy as np
 from crosslevel.circuits.engine import program as ir
 from crosslevel.circuits.engine.precision import needs_float64
 from crosslevel.circuits.engine.translation import Argument, Index, Loop, Translator
-from crosslevel.circuits.engine.wiring import can_tile, suits_runs, suits_tiles, words
+from crosslevel.circuits.engine.wiring import can_tile, is_copy, suits_runs, suits_tiles, words
 
 CONTROL = ("control", None)
 """Key of two int64: whether a monitor's buffer is full, and the address of the flag that ends a run early."""
@@ -49,6 +49,7 @@ class Plan:
     storage: dict[ir.Array, np.dtype]
     tiled: set[ir.Block]
     pooled: set[ir.Block]
+    copies: set[ir.Block]
     largest_draw: int
 
 
@@ -65,6 +66,7 @@ def plan(program: ir.Program, real: np.dtype) -> Plan:
 
     tiled = {b for b in program.blocks if b.projection and suits_tiles(b) and can_tile(b.projection)}
     pooled = {b for b in program.blocks if b not in tiled and suits_runs(b)}
+    copies = set(filter(is_copy, tiled))
     kernels: dict[str, str] = {}
     arguments: list[Argument] = [CONTROL]
     calls, largest_draw = [], 0
@@ -72,7 +74,7 @@ def plan(program: ir.Program, real: np.dtype) -> Plan:
         if not block.statements and block.kind in ("update", "reset"):
             continue
         writer = _Writer(block, dtype_of, real)
-        body = writer.kernel(block in tiled, block in pooled)
+        body = writer.kernel(block in tiled, block in pooled, block in copies)
         name = kernels.setdefault(body, f"{block.kind}_{len(kernels)}")
         tick = f"if step % {block.every} == 0: " * (block.every > 1)
         calls.append(f"{tick}{name}(address + {8 * len(arguments)}, step)")
@@ -94,14 +96,15 @@ def advance(address, step, stop):
     flush_denormals(flushed)
     return step
 """
-    return Plan("\n\n".join([HEADER, *definitions, main]), arguments, storage, tiled, pooled, largest_draw)
+    source = "\n\n".join([HEADER, *definitions, main])
+    return Plan(source, arguments, storage, tiled, pooled, copies, largest_draw)
 
 
 class _Writer(Translator):
     """Wraps a block's statements in the loop that its kind needs."""
 
-    def kernel(self, tiled: bool, pooled: bool) -> str:
-        self.tiled, self.pooled = tiled, pooled
+    def kernel(self, tiled: bool, pooled: bool, copies: bool) -> str:
+        self.tiled, self.pooled, self.copies = tiled, pooled, copies
         loop = getattr(self, f"_{self.block.kind}")()
         return "\n".join(["table, reals = at_int64(address), at_float64(address)", *self.setup, loop])
 
@@ -152,6 +155,8 @@ ring[1] = fired"""
         self._take(n=len(self.block.cells), ring=((self.block.events, "header"), np.int64))
         calls = any(isinstance(node, ast.Call) for s in self.block.statements for node in ast.walk(s.value))
         return f"""\
+if n > {SMALL} and not ring[1]:
+    return
 spikes = at_uint16({_RING.format(age=0)})
 for k in range(0, n, WIDTH):
     if spikes[k >> 4] or n <= {0 if calls else SMALL}:
@@ -180,6 +185,11 @@ for k in range(0, n, WIDTH):
         return f"for entry in range(entries):\n{self._synapse(1, 'slots')}"
 
     def _sum(self) -> str:
+        if self.copies:  # nothing is added up, so the targets need not be cleared or read
+            *terms, addition = self.block.statements
+            assignment = ir.Statement(addition.target, ast.Name("_synaptic_var"))
+            self.block = replace(self.block, statements=[*terms, assignment])
+            return self._each_synapse()
         self._take(start=self.block.cells.start, stop=self.block.cells.stop)
         total = self.pointer(self.block.written[-1].array)
         adding = self._each_run(total) if self.pooled else self._each_synapse()
@@ -197,8 +207,11 @@ for run in range(n_runs):
     partial = {real}(unpack(0))
     for i in range(runs[3 * run + 1], last, WIDTH):
 {body}
-        mask = unpack((1 << min(last - i, WIDTH)) - 1)
-        partial = partial + where(mask, {real}({self.local("_synaptic_var")}), {real}(0))
+        term = {real}({self.local("_synaptic_var")})
+        if last - i >= WIDTH:
+            partial = partial + term
+        else:
+            partial = partial + where(unpack((1 << (last - i)) - 1), term, {real}(0))
     {total}[j] += add_up(partial)"""
 
     def _pathway(self) -> str:

@@ -12,6 +12,7 @@ from crosslevel.circuits.engine.wiring import (
     WORD,
     Layout,
     can_tile,
+    is_copy,
     lay_out,
     routes,
     runs,
@@ -90,6 +91,8 @@ class Memory:
             blocks = [block for block in self._synaptic if block.projection is projection]
             tiled = [block for block in blocks if block in self.plan.tiled]
             if tiled and not (all(map(suits_tiles, tiled)) and can_tile(projection, strict=False)):
+                return False
+            if not all(is_copy(block) for block in blocks if block in self.plan.copies):
                 return False
             layout = self.layouts[projection] = lay_out(projection, bool(tiled))
             self._add(projection, tiles=layout.tiles, slots=layout.slots.astype(np.int32))

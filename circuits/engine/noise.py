@@ -16,15 +16,11 @@ from crosslevel.circuits.engine.wiring import WIDTH
 
 
 @inline
-def _next(state: Any) -> Any:
-    a, b, c, d = load(state, 0), load(state, WIDTH), load(state, 2 * WIDTH), load(state, 3 * WIDTH)
+def _next(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Return random bits and the next state."""
     total = a + d
     c, d = c ^ a, d ^ b
-    store(state, 0, a ^ d)
-    store(state, WIDTH, b ^ c)
-    store(state, 2 * WIDTH, c ^ (b << 9))
-    store(state, 3 * WIDTH, (d << 11) | (d >> 21))
-    return ((total << 7) | (total >> 25)) + a
+    return ((total << 7) | (total >> 25)) + a, a ^ d, b ^ c, c ^ (b << 9), (d << 11) | (d >> 21)
 
 
 @inline
@@ -42,8 +38,10 @@ def _fill(header: Any, draws: Any, count: int, gaussian: bool) -> None:
     state = at_uint32(header[3])
     header[1] = max(BATCH, count)
     header[2] += 1
+    a, b, c, d = load(state, 0), load(state, WIDTH), load(state, 2 * WIDTH), load(state, 3 * WIDTH)
     for start in range(0, header[1], 2 * WIDTH):
-        first, second = _next(state), _next(state)
+        first, a, b, c, d = _next(a, b, c, d)
+        second, a, b, c, d = _next(a, b, c, d)
         if gaussian:
             radius = sqrt(f32(-2) * _log((f32(i32(first >> 1)) + f32(0.5)) * f32(2.0**-31)))
             angle = f32(i32(second)) * f32(math.pi * 2.0**-32)  # a half turn; the lowest bit picks the half
@@ -57,6 +55,10 @@ def _fill(header: Any, draws: Any, count: int, gaussian: bool) -> None:
         else:
             store(draws, start, f32(i32(first >> 8)) * f32(2.0**-24))
             store(draws, start + WIDTH, f32(i32(second >> 8)) * f32(2.0**-24))
+    store(state, 0, a)
+    store(state, WIDTH, b)
+    store(state, 2 * WIDTH, c)
+    store(state, 3 * WIDTH, d)
 
 
 @inline

@@ -64,6 +64,14 @@ def suits_runs(block: Block) -> bool:
     return long and all(ref.index in (PRE, POST, SHARED) for ref in read)
 
 
+def is_copy(block: Block) -> bool:
+    """Return whether a block is a sum in which every target has exactly one term."""
+    if block.kind != "sum" or block.side != POST or block.entangled:
+        return False
+    assert block.projection
+    return np.array_equal(np.sort(block.projection.post()), block.cells)
+
+
 def lay_out(projection: Projection, tiled: bool) -> Layout:
     """Return the storage of a projection's synapses."""
     keys = _tile_keys(projection)

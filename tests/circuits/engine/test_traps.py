@@ -151,6 +151,19 @@ def test_other_sizes_and_values_compile_nothing():
     assert compiled.cache_info().misses == before
 
 
+def test_a_sum_of_one_term_a_cell_still_adds_up_when_it_gains_another():
+    sources, targets = b2.NeuronGroup(2, "x : 1"), b2.NeuronGroup(40, "total : 1")
+    sources.x, targets.total = [3, 4], 100
+    synapses = b2.Synapses(sources, targets, "total_post = x_pre : 1 (summed)")
+    synapses.connect(i=np.repeat([0, 1], [21, 19]), j=np.arange(40), namespace={})
+    simulator = Simulator(b2.Network(sources, targets, synapses))
+    simulator.run(1 * ms, namespace={})
+    assert targets.total[:].tolist() == [3] * 21 + [4] * 19
+    synapses.connect(i=1, j=0, namespace={})
+    simulator.run(1 * ms, namespace={})
+    assert targets.total[:].tolist() == [7] + [3] * 20 + [4] * 19
+
+
 def test_changes_between_runs_take_effect():
     cell = b2.NeuronGroup(1, "dx/dt = (speed + extra)/second : 1\nextra : 1", method="euler")
     simulator = Simulator(b2.Network(cell))
