@@ -9,7 +9,7 @@ demo: $(VENV)/installed
 	$(BIN)/crosslevel link dopamine --out results/dopamine
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -n auto --dist worksteal
+	$(BIN)/python -m pytest -n auto
 
 lint: $(VENV)/installed-dev types
 	$(BIN)/ruff check .
@@ -21,7 +21,8 @@ types: $(VENV)/installed-dev
 	ln -s $(addprefix ../../../,$(LAYERS) $(wildcard api/*.py api/py.typed)) build/types/crosslevel
 	MYPYPATH=build/types $(BIN)/mypy -p crosslevel
 
-reproduce: $(VENV)/installed
+reproduce: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -n auto -m reproduction
 	$(BIN)/python benchmarks/reproduce.py results/reproduce
 
 bench: $(VENV)/installed-bench

@@ -43,6 +43,7 @@ def test_without_the_critic_reward_stays_a_surprise(group):
     assert abs(scores["cue_late"]) < 1.5
 
 
+@pytest.mark.reproduction
 def test_healthy_networks_learn_both_lessons_and_respond_like_people(group):
     trials, scores = group(SELECTION, 8)
     assert scores[["choose_a", "avoid_b"]].mean().between(0.62, 0.85).all()
@@ -83,8 +84,9 @@ def test_learning_needs_the_dopamine_cells(group):
     assert group(task, 6, settings=tone_alone)[1]["accuracy"].mean() < 0.6
 
 
+@pytest.mark.reproduction
 def test_medication_turns_the_parkinsonian_lean_round(group):
-    """`make reproduce` sets each group against zero, which takes many more networks."""
+    """The study `parkinson` sets each group against zero, which takes many more networks."""
     off, on = (group(SELECTION, 6, condition)[1]["bias"] for condition in ("pd-off", "pd-on"))
     assert stats.ttest_ind(on, off, alternative="greater").pvalue < 0.01
 
@@ -96,7 +98,7 @@ def test_stimulating_go_cells_favours_an_action_and_nogo_cells_disfavour_it(grou
     assert low <= (trials["choice"] == "1").mean() <= high
 
 
-@pytest.mark.parametrize("arms", [4, 12])
+@pytest.mark.parametrize("arms", [4, pytest.param(12, marks=pytest.mark.reproduction)])
 def test_any_number_of_channels_responds_and_learns(group, arms):
     scores = group(get_task("bandit", arms=arms, trials=200), 3)[1].mean()
     assert scores["omissions"] < 0.03

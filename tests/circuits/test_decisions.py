@@ -60,6 +60,7 @@ def test_the_stn_surges_with_conflict_and_subsides(settings, low, high):
     assert low < rate.loc[0.14:0.3].mean() / rate.loc[0.5:0.8].mean() < high
 
 
+@pytest.mark.reproduction
 def test_stimulation_removes_the_slowing_between_two_good_options(group):
     task = get_task("reward-conflict")
     (trials, intact), (_, stimulated) = (group(task, 8, condition) for condition in ("healthy", "stn-dbs"))
@@ -70,6 +71,7 @@ def test_stimulation_removes_the_slowing_between_two_good_options(group):
     assert stimulated["train_accuracy"].mean() > 0.6
 
 
+@pytest.mark.reproduction
 def test_stopping_is_a_race_that_needs_the_stn(group):
     task = get_task("stop-signal", trials=240, p_stop=0.5)
     intact, lesioned = (group(task, 4, condition)[1].mean() for condition in ("healthy", "stn-lesion"))
@@ -90,6 +92,7 @@ def test_no_go_trials_are_mostly_withheld_by_the_inferior_frontal_cells(group):
     assert group(task, 1, settings={"lesion.ifg": 1})[1]["commissions"].mean() > 0.9
 
 
+@pytest.mark.reproduction
 def test_a_late_rule_overrides_the_prepotent_response(group):
     task = get_task("antisaccade", pro=40)
     scores = group(task, 4)[1].mean()

@@ -1,5 +1,7 @@
 """Each ability of the prefrontal-basal-ganglia circuit, and its loss with the part that provides it."""
 
+import pytest
+
 from crosslevel.circuits import prepare
 from crosslevel.tasks import get_task
 
@@ -8,6 +10,7 @@ def scores(group, task, condition="healthy", settings=None, subjects=1):
     return group(task, subjects, condition, settings, "prefrontal-basal-ganglia")[1].mean()
 
 
+@pytest.mark.reproduction
 def test_the_gate_learns_which_marker_to_heed(group):
     timing = {"encode": 1, "interfere": 1, "delay": 0.3, "load": 1}
     task = get_task("ignore-update", practice=130, trials=32, controls="off", **timing)
@@ -15,6 +18,7 @@ def test_the_gate_learns_which_marker_to_heed(group):
     assert scores(group, get_task(task, practice=0), settings={"plasticity": 0})["accuracy"] < 0.8
 
 
+@pytest.mark.reproduction
 def test_held_pairs_give_the_early_advantage_of_a_small_set(group):
     task = get_task("set-size", set_sizes=(2,) * 24, presentations=3, extra=0)
     intact, lesioned = (scores(group, task, settings={"lesion.pairs": share}) for share in (0, 1))
