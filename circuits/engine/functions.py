@@ -16,7 +16,6 @@ from crosslevel.circuits.engine.lanes import (
     element,
     f32,
     f64,
-    i32,
     i64,
     lane_by_lane,
     load,
@@ -74,11 +73,14 @@ def exp(x: Any) -> Any:
 
 def _exp_series(x: Any) -> Any:
     bounded = clip(x, f32(-88.0), f32(88.8))  # at these ends, the power of two is 0 and infinite
-    power = floor(bounded * f32(1 / math.log(2)) + f32(0.5))
+    rounder = f32(1.5 * 2**23 + 127)  # adding it leaves the nearest whole number, as an exponent's bits
+    shifted = bounded * f32(1 / math.log(2)) + rounder
+    power = shifted - rounder
     r = bounded - power * f32(0.693359375) - power * f32(math.log(2) - 0.693359375)
-    tail = f32(1 / 24) + r * (f32(1 / 120) + r * (f32(1 / 720) + r * f32(1 / 5040)))
-    series = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * tail)))
-    return series * reinterpret(i32(power + f32(127)) << i32(23))
+    square = r * r  # pairs of terms are worked out side by side (Estrin's scheme)
+    tail = f32(1 / 24) + r * f32(1 / 120) + square * (f32(1 / 720) + r * f32(1 / 5040))
+    series = (f32(1) + r) + square * (f32(1 / 2) + r * f32(1 / 6) + square * tail)
+    return series * reinterpret(reinterpret(shifted) << 23)
 
 
 @overload(exp, jit_options=INLINE)
