@@ -165,7 +165,7 @@ def prepare(
     experiment = Experiment(
         circuit, task, {key: m.value for key, m in parsed.items()}, tuple(parsed.values())
     )
+    check_variables(circuit, task, experiment.values)
     for key, manipulation in parsed.items():
         check_reach(circuit, task, key, manipulation, experiment.values)
-    check_variables(circuit, task, experiment.values)
     return experiment

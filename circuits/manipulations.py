@@ -162,6 +162,11 @@ def check_reach(circuit: Circuit, task: Task, key: str, manipulation: Manipulati
                 f"{key} would change nothing: {name} takes part only in tasks that show the feature "
                 f"{feature}, and {task.name} does not. Leave it out, or choose another task."
             )
+    if manipulation.action == "set" and _misses(circuit, task, manipulation, values):
+        raise InputError(
+            f"{key} would change nothing: it acts only on parts of {circuit.name} that {task.name} does not "
+            "use. Leave it out, with any condition that sets it, or choose another task."
+        )
     (start, stop), step = manipulation.window, values["dt"] / 1000
     longest = task.longest(manipulation.epoch) if manipulation.epoch else math.inf
     if start >= longest:
@@ -178,6 +183,19 @@ def check_reach(circuit: Circuit, task: Task, key: str, manipulation: Manipulati
                 f"{key}={manipulation.value:g} silences none of a pool's {cells} cells. The nearest valid "
                 f"values are 0 and {1 / cells:.4g}; a larger size gives finer steps."
             )
+
+
+def _misses(circuit: Circuit, task: Task, setting: Manipulation, values: Values) -> bool:
+    """Return whether a parameter's new value changes something, but only in parts that are not built."""
+    default = next(p.default for p in circuit.parameters if p.name == setting.target)
+    old, new = (
+        circuit.variables(task.display, {**values, setting.target: value})
+        for value in (default, setting.value)
+    )
+    changed = {name for (name, key), value in new.items() if not np.array_equal(value, old.get((name, key)))}
+    axes, joins = circuit.axes(task.display), circuit.projections
+    ends = [(joins[name].source, joins[name].target) if name in joins else (name,) for name in changed]
+    return bool(ends) and all(any(circuit.populations[end].lacks(axes) for end in pair) for pair in ends)
 
 
 def parameter_values(circuit: Circuit, acting: Iterable[Manipulation]) -> dict[str, Any]:

@@ -14,9 +14,11 @@ from crosslevel.circuits.basal_ganglia.projections import excite, inhibit, named
 from crosslevel.circuits.circuit import Values, Variables
 from crosslevel.circuits.prefrontal import equations as eq
 from crosslevel.circuits.prefrontal import receptors
+from crosslevel.core.errors import InputError
 from crosslevel.tasks.protocol import ITEM, NONE, PROBE, Display, Epoch
 
 GRID = ("place", "identity")
+MOST_ITEMS = 12  # more pools drive so much inhibition at rest that a cue often fails to get in
 CURRENTS = {eq.SATURATING_NMDA: "nmda", bg.AMPA: "ampa", bg.GABA: "gaba"}
 
 
@@ -101,5 +103,10 @@ def offered(epoch: Epoch) -> np.ndarray | float:
 
 def inputs(display: Display, epoch: Epoch) -> Variables:
     """Return the rates of `item` and `probe`. If the task has no probe, each key on offer is one."""
+    if (items := display.axes.get("identity", 0)) > MOST_ITEMS:
+        raise InputError(
+            f"Prefrontal memory tells up to {MOST_ITEMS} items apart at one place, not {items}. "
+            "Set the task's positions, or items, to that or fewer."
+        )
     probed = feature(epoch, PROBE) if PROBE in display.features else offered(epoch)
     return {("item", "rate"): feature(epoch, ITEM) * CUE_RATE, ("probe", "rate"): probed * CUE_RATE}

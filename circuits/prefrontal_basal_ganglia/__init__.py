@@ -6,13 +6,14 @@ from typing import Any
 from crosslevel.circuits.anatomy import Population, Projection
 from crosslevel.circuits.basal_ganglia import BasalGanglia
 from crosslevel.circuits.circuit import Condition, Values, Variables
+from crosslevel.circuits.prefrontal import receptors
 from crosslevel.circuits.prefrontal_basal_ganglia import associations, gating, task_sets
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks import get_task
 from crosslevel.tasks.protocol import Display, Epoch
 
 PARTS = (associations, gating, task_sets)
-RECURRENT = ("memory_memory", "pairs_pairs", "kept_kept", "dropped_dropped")
+STORES = ("pairs_pairs", "kept_kept", "dropped_dropped")
 
 
 class PrefrontalBasalGanglia(BasalGanglia):
@@ -27,6 +28,7 @@ class PrefrontalBasalGanglia(BasalGanglia):
     )
     conditions: Mapping[str, Condition] = {
         **BasalGanglia.conditions,
+        **receptors.CONDITIONS,
         "prefrontal-lesion": Condition(
             "A third of memory's recurrent synapses are lost", {"integrity": 2 / 3}
         ),
@@ -53,7 +55,9 @@ class PrefrontalBasalGanglia(BasalGanglia):
         variables = super().variables(display, values)
         for part in PARTS:
             variables |= part.variables(display, values)
-        for name in RECURRENT:
+        for name in STORES:  # `gating` gives memory its NMDA efficacy, with dopamine's effects
+            variables[name, "strength"] *= values["nmda_efficacy"]
+        for name in ("memory_memory", *STORES):
             variables[name, "strength"] *= values["integrity"]
         return variables
 

@@ -3,6 +3,7 @@
 import pytest
 
 from crosslevel.circuits import prepare
+from crosslevel.core.errors import InputError
 from crosslevel.tasks import get_task
 
 
@@ -30,6 +31,16 @@ def test_rules_are_found_and_switched_until_prefrontal_memory_is_damaged(group):
     intact, lesioned = (scores(group, task, condition) for condition in ("healthy", "prefrontal-lesion"))
     assert intact["accuracy"] > 0.55 and intact["categories"] > 12  # guessing a category gives 1/3
     assert lesioned["perseveration"] > intact["perseveration"] + 0.2
+    assert scores(group, get_task(task, trials=40), settings={"nmda_efficacy": 0.5})["perseveration"] > 0.3
+
+
+@pytest.mark.parametrize(
+    ("task", "condition"), [("task-sets", "prefrontal-lesion"), ("set-size", "comt-val")]
+)
+def test_a_condition_that_reaches_nothing_in_a_task_is_refused(task, condition):
+    with pytest.raises(InputError, match="would change nothing"):
+        prepare("prefrontal-basal-ganglia", task, condition)
+    prepare("prefrontal-basal-ganglia", "ignore-update", condition)
 
 
 def test_weights_from_unlike_inputs_are_drawn_together():

@@ -35,6 +35,8 @@ def test_the_published_decision_network_is_quicker_with_stronger_motion(group):
 def test_tasks_that_a_circuit_has_no_cells_for_are_refused():
     with pytest.raises(InputError, match="no input for the stop signal"):
         prepare("prefrontal", "go-nogo")
+    with pytest.raises(InputError, match="up to 12 items"):
+        prepare("prefrontal", get_task("delayed-response", positions=16))
     with pytest.raises(InputError, match="judge a probe"):
         prepare("prefrontal-wang", "ignore-update")
     with pytest.raises(InputError, match="Set positions=6 or fewer"):
