@@ -192,7 +192,9 @@ def _misses(circuit: Circuit, task: Task, setting: Manipulation, values: Values)
         circuit.variables(task.display, {**values, setting.target: value})
         for value in (default, setting.value)
     )
-    changed = {name for (name, key), value in new.items() if not np.array_equal(value, old.get((name, key)))}
+    changed = {
+        name for (name, key), value in new.items() if not np.array_equal(value, old.get((name, key), ()))
+    }
     axes, joins = circuit.axes(task.display), circuit.projections
     ends = [(joins[name].source, joins[name].target) if name in joins else (name,) for name in changed]
     return bool(ends) and all(any(circuit.populations[end].lacks(axes) for end in pair) for pair in ends)
