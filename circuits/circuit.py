@@ -117,6 +117,11 @@ class Circuit:
         """Return the length of every axis along which pools can lie. Each stimulus feature is one."""
         return {"channel": count_channels(display), **display.features, **display.axes}
 
+    def built(self, display: Display) -> dict[str, Population]:
+        """Return the populations that take part in a task."""
+        axes = self.axes(display)
+        return {name: p for name, p in self.populations.items() if not p.lacks(axes)}
+
     def variables(self, display: Display, values: Values) -> Variables:
         """Return the Brian2 variables that parameters set. A projection's ``strength`` is its weight."""
         raise NotImplementedError

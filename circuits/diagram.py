@@ -22,7 +22,7 @@ FILLS = {"neurons": "#eef2f7", "input": "#ffffff", "signal": "#e4f4ee"}
 
 def draw(circuit: Circuit, ax: Axes | None = None, display: Display | None = None) -> Figure:
     """Draw every population that has a position, and return the figure. Plastic projections are thick."""
-    built = {n: p for n, p in circuit.populations.items() if not (display and p.lacks(circuit.axes(display)))}
+    built = circuit.built(display) if display else circuit.populations
     places = {name: p.position for name, p in built.items() if p.position}
     xs, ys = zip(*places.values(), strict=True)
     ax = axes(ax, (0.7 * (max(xs) - min(xs) + 2), 0.65 * (max(ys) - min(ys) + 2)))

@@ -195,9 +195,9 @@ def _misses(circuit: Circuit, task: Task, setting: Manipulation, values: Values)
     changed = {
         name for (name, key), value in new.items() if not np.array_equal(value, old.get((name, key), ()))
     }
-    axes, joins = circuit.axes(task.display), circuit.projections
-    ends = [(joins[name].source, joins[name].target) if name in joins else (name,) for name in changed]
-    return bool(ends) and all(any(circuit.populations[end].lacks(axes) for end in pair) for pair in ends)
+    built = circuit.built(task.display)
+    joined = [name for name, p in circuit.projections.items() if p.source in built and p.target in built]
+    return bool(changed) and changed.isdisjoint([*built, *joined])
 
 
 def parameter_values(circuit: Circuit, acting: Iterable[Manipulation]) -> dict[str, Any]:

@@ -50,8 +50,9 @@ class Built:
         self.clock = b2.Clock(values["dt"] * b2.ms, name="clock")
         self.objects: dict[str, b2.Group] = {}
         axes = circuit.axes(display)
-        built = {name: p for name, p in circuit.populations.items() if not p.lacks(axes)}
-        layouts = {name: population.layout(display, axes) for name, population in built.items()}
+        layouts = {
+            name: population.layout(display, axes) for name, population in circuit.built(display).items()
+        }
         self.layouts: dict[str, Layout] = {n: at for n, at in layouts.items() if len(at["channel"])}
         self.channels = {name: layout["channel"] for name, layout in self.layouts.items()}
         self.cells: dict[str, int] = {}

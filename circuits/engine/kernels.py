@@ -28,9 +28,8 @@ from crosslevel.circuits.engine.noise import reserve
 # the words in a step, the steps kept less one, and the address of the bits.
 _RING = "ring[4] + 8 * ring[2] * ((ring[0] - {age}) & ring[3])"
 FULL = 0xFFFF  # the mask of a tile with all its synapses
-SMALL = (
-    128  # in such a group, plain arithmetic on 16 cells costs less than a wrong guess at whether any fired
-)
+# In a group of up to this size, plain arithmetic on 16 cells costs less than a wrong guess at who fired.
+SMALL = 128
 _EACH_SPIKE = """\
 for word in range(first_word, last_word):
     bits = spikes[word]

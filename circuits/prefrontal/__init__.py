@@ -58,6 +58,7 @@ class Prefrontal(Circuit):
     needs, unseen = (EVIDENCE, ITEM), (STOP, REVERSE)
 
     def variables(self, display: Display, values: Values) -> Variables:
+        memory.check_items(display)
         variables: Variables = {(name, "strength"): values[f"weight.{name}"] for name in self.projections}
         for name, population in self.populations.items():
             if population.kind == "neurons":

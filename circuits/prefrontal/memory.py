@@ -96,6 +96,15 @@ def modulated(
     }
 
 
+def check_items(display: Display) -> None:
+    """Refuse a task with more items than memory can tell apart."""
+    if (items := display.axes.get("identity", 0)) > MOST_ITEMS:
+        raise InputError(
+            f"Prefrontal memory tells up to {MOST_ITEMS} items apart at one place, not {items}. "
+            "Set the task's positions, or items, to that or fewer."
+        )
+
+
 def offered(epoch: Epoch) -> np.ndarray | float:
     """Return 1 for each key on offer, and otherwise 0."""
     return 0.0 if epoch.options is None else (epoch.options[0] != NONE).astype(float)
@@ -103,10 +112,5 @@ def offered(epoch: Epoch) -> np.ndarray | float:
 
 def inputs(display: Display, epoch: Epoch) -> Variables:
     """Return the rates of `item` and `probe`. If the task has no probe, each key on offer is one."""
-    if (items := display.axes.get("identity", 0)) > MOST_ITEMS:
-        raise InputError(
-            f"Prefrontal memory tells up to {MOST_ITEMS} items apart at one place, not {items}. "
-            "Set the task's positions, or items, to that or fewer."
-        )
     probed = feature(epoch, PROBE) if PROBE in display.features else offered(epoch)
     return {("item", "rate"): feature(epoch, ITEM) * CUE_RATE, ("probe", "rate"): probed * CUE_RATE}

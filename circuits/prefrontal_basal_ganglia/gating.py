@@ -90,6 +90,7 @@ PARAMETERS = (
 
 def variables(display: Display, values: Values) -> Variables:
     """Return the weights that prefrontal dopamine changes."""
+    memory.check_items(display)
     return memory.modulated(PROJECTIONS, ("memory", "inhibitory"), values["prefrontal_dopamine"], values)
 
 
