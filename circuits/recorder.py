@@ -14,14 +14,14 @@ from crosslevel.tasks import NONE, Epoch, Response, Task
 
 
 class Recorder:
-    """An `Agent` that passes epochs on to a subject. A trial starts whenever the first epoch comes again."""
+    """An `Agent` that passes epochs on to a subject, and records those of the first trials of each phase."""
 
     n_subjects = 1
 
     def __init__(self, subject: Subject, task: Task, trials: int) -> None:
         self.subject, self.rig, self.task, self.trials = subject, subject.rig, task, trials
         self._seen: Counter[str] = Counter()
-        self._first: str | None = None
+        self._finished = -1  # trials that had ended at the last epoch
         self._on = False
         self._epochs: list[tuple[Any, ...]] = []
         self._weights: list[tuple[Any, ...]] = []
@@ -34,14 +34,15 @@ class Recorder:
         """Live through an epoch, and note when it was."""
         if epoch.active is not None and not epoch.active[0]:
             return self.subject.present(epoch)
-        self._first = self._first or epoch.name
-        if epoch.name == self._first:
+        starts_trial = self._finished != len(self.subject.decisions)
+        self._finished = len(self.subject.decisions)
+        if starts_trial:
             self._seen[epoch.phase] += 1
             if self._on != (self._seen[epoch.phase] <= self.trials):
                 self._on = not self._on
                 self.subject.record(self._on)
         start, response = self.rig.engine.step, self.subject.present(epoch)
-        if epoch.name == self._first:  # by now the last trial's spikes have all arrived
+        if starts_trial:  # by now the last trial's spikes have all arrived
             self._note_weights(self._seen.total() - 1)
         if self._on:
             times = (round(step * self.rig.engine.dt, 9) for step in (start, self.rig.engine.step))

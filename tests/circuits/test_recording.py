@@ -66,3 +66,10 @@ def test_plots_refuse_what_was_not_recorded(result):
     with pytest.raises(InputError, match="Did you mean 'gpi'"):
         result.recording.plot_rates(populations=["GPi"])
     pyplot.close("all")
+
+
+def test_a_recorded_trial_is_a_row_of_the_table_even_where_a_block_opens_with_a_preview():
+    task = get_task("set-size", set_sizes=(2, 2), presentations=3, extra=0)
+    run = prepare("basal-ganglia", task).run(7, record=8)
+    assert run.recording.epochs.query("epoch == 'choice'")["trial"].tolist() == list(range(1, 9))
+    assert run.recording.weights["trial"].max() == len(run.trials)
