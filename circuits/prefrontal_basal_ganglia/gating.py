@@ -14,7 +14,7 @@ from crosslevel.circuits.basal_ganglia.populations import poisson
 from crosslevel.circuits.basal_ganglia.projections import excite, named
 from crosslevel.circuits.circuit import Values, Variables
 from crosslevel.circuits.prefrontal import CALIBRATED, memory, receptors
-from crosslevel.circuits.prefrontal_basal_ganglia.loops import GATE, copy_loop
+from crosslevel.circuits.prefrontal_basal_ganglia.loops import GATE, copy_loop, placed
 from crosslevel.tasks.protocol import ITEM, MARKER, Display, Epoch
 
 # A spike tags its synapse if the cell's calcium is high, as it is only while the gate is open. The tag lasts
@@ -42,12 +42,18 @@ def _learning(receptor: str, most: float) -> Projection:
 _LOOP = copy_loop("gate", (), ITEM, (*GATE, "stn", "premotor", "interneurons"))
 _MEMORY = memory.POPULATIONS | {"discharge": replace(memory.DISCHARGE, needs=ITEM)}
 
-POPULATIONS = {
-    **{name: replace(population, position=None) for name, population in _MEMORY.items()},
+_POPULATIONS = {
+    **_MEMORY,
     **_LOOP.populations,
     "marker": poisson("Marker", (MARKER,), None),
     "entry": memory.conjunction("Entry", needs=ITEM),
 }
+POPULATIONS = placed(
+    _POPULATIONS,
+    **{"marker": (-1.3, 9.6), "gate_d1": (1.4, 9), "gate_d2": (1.4, 10.4), "gate_gpe": (4, 10.4)},
+    **{"gate_gpi": (4, 9), "gate_thalamus": (6.6, 9), "item": (1.4, 7.6), "entry": (4, 7.6)},
+    **{"memory": (6.6, 7.6), "probe": (1.4, 6.4), "match": (4.4, 6.4), "mismatch": (9.8, 7.6)},
+)
 PROJECTIONS = {
     **memory.PROJECTIONS,
     **_LOOP.projections,
