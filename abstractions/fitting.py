@@ -2,81 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from crosslevel.abstractions import ep_abc_fit, stepped
 from crosslevel.abstractions.design import Design
-from crosslevel.abstractions.estimation import Estimator, starting_points
-from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.options import Options, get_models
 from crosslevel.abstractions.results import FitResult
-from crosslevel.abstractions.uncertainty import Solution
-from crosslevel.core.errors import InputError
+from crosslevel.abstractions.search import Search
 from crosslevel.core.folders import claim
 from crosslevel.core.jobs import count_jobs
-from crosslevel.core.parameters import Parameter
 from crosslevel.core.progress import track
-from crosslevel.core.seeds import stream
 from crosslevel.tasks import Task, get_task
 from crosslevel.tasks.reading import read_trials
-
-_METHOD = Parameter("method", "map", choices=("map", "ml", ep_abc_fit.METHOD))
-_STARTS = Parameter("starts", 5, 1, 200)
-
-
-@dataclass(frozen=True)
-class Search:
-    """How optima are sought: the method, the number of starting points and their seed."""
-
-    method: str
-    starts: int | None
-    seed: int
-    abc: Mapping[str, Any] | None = None
-
-    @classmethod
-    def of(cls, method: str, starts: int | None, seed: int, abc: Mapping[str, Any] | None = None) -> Search:
-        """Return the checked settings. Without `starts`, each model has its own number."""
-        stream(seed)  # refuses a bad seed
-        starts = None if starts is None else _STARTS.check(starts)
-        method = _METHOD.check(str(method).lower())
-        return cls(method, starts, seed, ep_abc_fit.checked(method, abc, starts))
-
-    def check(self, designs: Sequence[Design]) -> None:
-        """Refuse, before any is fitted, a model that the method cannot fit."""
-        for design in designs:
-            ep_abc_fit.check(design, self.method)
-
-    def solve(self, design: Design, task: Task, trials: pd.DataFrame, jobs: int) -> Solution:
-        """Fit one model to trials that have been checked."""
-        likelihood = Likelihood(design, task, trials, jobs)
-        units, model = likelihood.units, design.model.name
-        if not likelihood.n_responses:
-            raise InputError(
-                f"No trial has a response for {model} to fit. Check the columns and their codes."
-            )
-        groups = list(units.groupby("condition", sort=False).indices.values())
-        if self.abc:
-            return ep_abc_fit.solve(likelihood, groups, self.seed, **self.abc)
-        pooled = design.n_shared == len(design.free)
-        # A pooled likelihood has fewer local optima.
-        count = self.starts or (-(-design.model.starts // 2) if pooled else design.model.starts)
-        # One subject's second optimum often lies far out, such as a tiny learning rate with a large beta.
-        spread = 1.0 if pooled else 2.0
-        starts = starting_points(count, len(design.free), spread, stream(self.seed, "starts"))
-        find = stepped.find if stepped.terms(design) else Solution.find
-        solution = find(Estimator(likelihood, float(self.method == "map")), groups, starts)
-        if len(failed := units[~np.isfinite(solution.cost)]):
-            raise InputError(
-                f"The likelihood of {model} is not finite for subject {failed['subject'].iloc[0]} from any "
-                "start. Check the fixed values"
-                + ", such as a non_decision above the fastest response," * design.model.timed
-                + " and, in your own model, divisions and logarithms."
-            )
-        return solution
 
 
 def fit(

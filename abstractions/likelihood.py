@@ -1,5 +1,6 @@
 """A model, compiled over each subject's trials: likelihoods, their gradients and latent variables."""
 
+import copy
 import functools
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
@@ -75,14 +76,17 @@ class Likelihood:
             anywhere = design.values(np.zeros((len(counts), len(design.free))))[0]
             data["trial"] |= self._map("all_facts", np.arange(len(counts)), anywhere, self._data)
         self.ceilings = np.array([self._ceilings(rows["trial"]) for rows in own])
-        answered = self._observed & ~encoded.get("omitted", np.False_)
+        self._omitted, self._chance = encoded.get("omitted", np.False_), model.chance(encoded)
         self.units = trials[WHO].drop_duplicates(ignore_index=True)
-        self.units = self.units.assign(
-            n_trials=np.bincount(unit, self._observed).astype(int),
-            chance_log_likelihood=np.bincount(unit, np.where(self._observed, model.chance(encoded), 0)),
-            perfect_log_likelihood=model.perfect * np.bincount(unit, answered),
-        )
-        self.n_responses = int(answered.sum())
+        self._tally()
+
+    def counting(self, mask: np.ndarray) -> Likelihood:
+        """Return a copy in which only the trials in `mask` count. The model still learns from the others."""
+        other, observed = copy.copy(self), np.zeros_like(self._data["trial"]["observed"])
+        observed[self._cells] = other._observed = self._observed & mask
+        other._data = self._data | {"trial": self._data["trial"] | {"observed": observed}}
+        other._tally()
+        return other
 
     def cost(self, units: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the negative log-likelihood of each of `units` at its row of `z`, and the gradient."""
@@ -116,6 +120,15 @@ class Likelihood:
         model.check_finite(rt[~never])
         task: Any = self.task
         return task.answered(self.trials, np.where(never, np.nan, upper), np.where(never, np.nan, rt))
+
+    def _tally(self) -> None:
+        unit, answered = self._cells[0], self._observed & ~self._omitted
+        self.units = self.units.assign(
+            n_trials=np.bincount(unit, self._observed).astype(int),
+            chance_log_likelihood=np.bincount(unit, np.where(self._observed, self._chance, 0)),
+            perfect_log_likelihood=self.design.model.perfect * np.bincount(unit, answered),
+        )
+        self.n_responses = int(answered.sum())
 
     def _ceilings(self, trial: dict[str, np.ndarray]) -> list[float]:
         off = [block.parameter.name for block in self.design.layout if block.off]

@@ -10,9 +10,9 @@ import pandas as pd
 
 from crosslevel.abstractions import summaries
 from crosslevel.abstractions.design import Design, label
-from crosslevel.abstractions.fitting import Search
 from crosslevel.abstractions.options import Options, check_names, get_models, parse
 from crosslevel.abstractions.schedules import Schedule
+from crosslevel.abstractions.search import Search
 from crosslevel.abstractions.simulation import SUBJECTS, assign, follow
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim

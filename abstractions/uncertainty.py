@@ -77,6 +77,10 @@ class Solution:
         """Return why fits did not converge, if the method knows more than that they did not."""
         return []
 
+    def sample(self, count: int) -> np.ndarray:
+        """Return values of `z` to simulate with, shape (count, units, free terms): here, the estimate."""
+        return np.broadcast_to(self.z, (count, *self.z.shape))
+
     def intervals(self) -> np.ndarray:
         """Return the 95% limits of each unit's reported quantities, shape (2, units, quantities)."""
         design, s = self.estimator.likelihood.design, self.n_shared
