@@ -47,9 +47,14 @@ class Chooser(Model):
         """Return more entries of a trial, as finite arrays, from a trial table or an `Epoch.row`."""
         return {}
 
+    def outcome(self, reward: np.ndarray, loss: np.ndarray | None) -> dict[str, np.ndarray]:
+        """Return more entries of a trial, as finite arrays, from `Epoch.reward` and `Epoch.loss`."""
+        return {}
+
     def encode(self, task: ChoiceTask, trials: pd.DataFrame) -> dict[str, np.ndarray]:
-        choice, reward = task.numbers(trials["choice"]), trials["reward"].to_numpy(float)
-        return choice_trial(task.shown(trials), choice, reward) | self.features(task, trials)
+        reward, loss = task.outcomes(trials)
+        trial = choice_trial(task.shown(trials), task.numbers(trials["choice"]), reward)
+        return trial | self.outcome(reward, loss) | self.features(task, trials)
 
     def chance(self, encoded: dict[str, np.ndarray]) -> np.ndarray:
         return -np.log((encoded["shown"] != NONE).sum(axis=1))
@@ -135,7 +140,7 @@ class ChoiceAgent:
     def __init__(self, model: Chooser, subjects: Subjects, rngs: Sequence[np.random.Generator]) -> None:
         self.subjects, self.rngs, self.n_subjects = subjects, rngs, len(rngs)
         self._read, self._features = functools.partial(model.features, subjects.task), dict[str, np.ndarray]()
-        self._rows = np.arange(len(rngs))
+        self._rows, self._outcome = np.arange(len(rngs)), model.outcome
         self._nothing = Response(np.full(len(rngs), NONE), np.full(len(rngs), np.nan))
         self._uniforms, self._used = np.empty((len(rngs), _BLOCK)), np.full(len(rngs), _BLOCK)
         self._last: tuple[np.ndarray, np.ndarray] | None = None
@@ -143,9 +148,9 @@ class ChoiceAgent:
     def present(self, epoch: Epoch) -> Response:
         active = np.ones(self.n_subjects, bool) if epoch.active is None else epoch.active
         if epoch.reward is not None and self._last is not None:
-            self.subjects.step(
-                choice_trial(*self._last, np.where(active, epoch.reward, np.nan)) | self._features
-            )
+            reward = np.where(active, epoch.reward, np.nan)
+            trial = choice_trial(*self._last, reward) | self._outcome(reward, epoch.loss)
+            self.subjects.step(trial | self._features)
         if not epoch.respond or epoch.options is None:
             return self._nothing
         shown, self._features = epoch.options, self._read(epoch.row)

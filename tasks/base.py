@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 TASKS = {
     "probabilistic-selection": "crosslevel.tasks.probabilistic_selection:ProbabilisticSelection",
     "bandit": "crosslevel.tasks.bandit:Bandit",
+    "iowa-gambling": "crosslevel.tasks.gambling:IowaGambling",
+    "soochow-gambling": "crosslevel.tasks.gambling:SoochowGambling",
     "conditioning": "crosslevel.tasks.conditioning:Conditioning",
     "reward-conflict": "crosslevel.tasks.reward_conflict:RewardConflict",
     "random-dots": "crosslevel.tasks.random_dots:RandomDots",

@@ -50,6 +50,7 @@ class ChoiceTask(TimedTask):
         row: Row | None = None,
         features: Mapping[str, np.ndarray] | None = None,
         before: Sequence[Epoch] = (),
+        losses: np.ndarray | None = None,
     ) -> Row:
         """Present one trial, and return its ``choice``, ``reward``, ``rt`` and ``deadline``.
 
@@ -69,6 +70,8 @@ class ChoiceTask(TimedTask):
             What else is shown, from the choice to the end of the trial.
         before : sequence of Epoch
             What comes between the interval and the choice.
+        losses : ndarray, shape (subjects, channels), optional
+            The size of the loss within each of `payoffs`.
         """
         times = self.settings
         for epoch in (Epoch("interval", times["interval"], phase, active=active), *before):
@@ -86,9 +89,18 @@ class ChoiceTask(TimedTask):
         reward = np.where(answered, np.nan if payoffs is None else payoffs[picked], np.nan)
         if payoffs is not None and answered.any():
             agent.present(showing("wait", times["wait"], active=answered))
-            agent.present(showing("outcome", times["outcome"], reward=reward, active=answered))
+            loss = None if losses is None else np.where(answered, losses[picked], np.nan)
+            agent.present(showing("outcome", times["outcome"], reward=reward, loss=loss, active=answered))
         choice = np.where(answered, shown[picked], NONE)
         return {"choice": choice, "reward": reward, "rt": response.rt, "deadline": times["deadline"]}
+
+    def outcomes(self, trials: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return each trial's `Epoch.reward` and `Epoch.loss`. They are NaN without feedback."""
+        return trials["reward"].to_numpy(float), None
+
+    def equal_payoffs(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """Return the trials with every outcome that was delivered replaced by a reward of 1."""
+        return trials.assign(reward=np.where(trials["reward"].notna(), 1.0, np.nan))
 
     def upper_channel(self, trials: pd.DataFrame) -> np.ndarray:
         """Return the channel of each trial's better option, or the first where that is not known."""

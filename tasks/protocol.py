@@ -43,11 +43,14 @@ class Display:
         Other stimulus features and their widths, such as ``{"cue": 1}``.
     axes : mapping of str to int
         The length of each axis of the features that are grids. A grid is flattened row by row.
+    graded : bool
+        Whether outcomes are gains and losses of any size, and not just rewards of 0 to 1.
     """
 
     channels: tuple[tuple[int, ...], ...]
     features: Mapping[str, int] = field(default_factory=dict)
     axes: Mapping[str, int] = field(default_factory=dict)
+    graded: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Epoch:
     row : mapping of str to ndarray, shape (subjects,)
         The trial's columns that are settled before the response, such as ``coherence``. Abstract models
         read them. A circuit never does.
+    loss : ndarray, shape (subjects,), optional
+        Where outcomes are graded, the size of the loss within `reward`. The gain is their sum.
     """
 
     name: str
@@ -86,6 +91,7 @@ class Epoch:
     reward: np.ndarray | None = None
     active: np.ndarray | None = None
     row: Mapping[str, np.ndarray] = field(default_factory=dict)
+    loss: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

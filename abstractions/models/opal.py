@@ -6,12 +6,22 @@ from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel, inverse_temperature, rate
 from crosslevel.abstractions.declarations import Array, Derived, Free
 from crosslevel.abstractions.model import Latents, State, Values
+from crosslevel.tasks import Task
 
 ALPHA_CRITIC = rate("alpha_critic", "the critic's learning rate", 0.1)
 BETA = inverse_temperature(2.0, margin=0.5)
 
 
-class Opal(ChoiceModel):
+class Opponent(ChoiceModel):
+    """A model whose weights are multiplied by their errors, so that one large loss would wipe them out."""
+
+    needs = f"rewards from 0 to 1, and {ChoiceModel.needs}"
+
+    def can_do(self, task: Task) -> bool:
+        return super().can_do(task) and not task.display.graded
+
+
+class Opal(Opponent):
     """Go and NoGo weights learn in opposite directions, and dopamine at choice tilts the balance."""
 
     name = "opal"

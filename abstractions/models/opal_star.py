@@ -1,14 +1,14 @@
 """OpAL*, in which a meta-critic sets dopamine from how rich the environment is."""
 
 from crosslevel.abstractions.backend import jnp
-from crosslevel.abstractions.choice import ChoiceModel, rate
+from crosslevel.abstractions.choice import rate
 from crosslevel.abstractions.declarations import Array
 from crosslevel.abstractions.model import Latents, State, Values
 from crosslevel.abstractions.models import opal
 from crosslevel.core.parameters import Parameter
 
 
-class OpalStar(ChoiceModel):
+class OpalStar(opal.Opponent):
     """OpAL for rewards of 0 and 1. Its rho follows the reward rate, and its actors settle with time."""
 
     name = "opal-star"
