@@ -79,6 +79,11 @@ class Formula:
         text = f"{parameter} by {' and '.join(variable.column for variable in product)}"
         return cls(parameter, (tuple(product),), text, sort=not split)
 
+    @classmethod
+    def covariate(cls, column: str) -> Formula:
+        """Return an intercept and one column, as a formula of the differences between subjects."""
+        return cls("", ((), (Variable(column),)), "The covariate")
+
     @property
     def variables(self) -> list[Variable]:
         """Each variable, once."""

@@ -41,7 +41,7 @@ class Likelihood:
     def __init__(self, design: Design, task: Task, trials: pd.DataFrame, jobs: int = 1) -> None:
         model, tree = design.model, load_jax().tree
         self.design, self.task, self.trials, self.jobs = design, task, trials, jobs
-        self._signature = (model, model.size(task), design.layout)
+        self.signature = (model, model.size(task), design.layout)
         unit = trials.groupby(WHO, sort=False).ngroup().to_numpy()
         history, counts = histories(trials, getattr(task, "renewed", "")), np.bincount(unit)
         order = np.lexsort((history.ngroup().to_numpy(), unit))
@@ -70,12 +70,11 @@ class Likelihood:
         }
         if history.ngroups > len(counts) and not model.independent:
             data["restart"] = pack(history.cumcount().to_numpy() == 0, zeros=True)
-        own = [tree.map(lambda array, i=i: array[i], data) for i in range(len(counts))]
-        self._data = data | {"digest": tree.map(_stacked, *map(model.digest, own))}
+        self._data = _digested(model, data)
         if type(model).facts is not Model.facts:
             anywhere = design.values(np.zeros((len(counts), len(design.free))))[0]
             data["trial"] |= self._map("all_facts", np.arange(len(counts)), anywhere, self._data)
-        self.ceilings = np.array([self._ceilings(rows["trial"]) for rows in own])
+        self.ceilings = np.array([self._ceilings(trial) for trial in _rows(data["trial"])])
         self._omitted, self._chance = encoded.get("omitted", np.False_), model.chance(encoded)
         self.units = trials[WHO].drop_duplicates(ignore_index=True)
         self._tally()
@@ -102,6 +101,11 @@ class Likelihood:
         log_p, latents = self._map("evaluate", np.arange(len(z)), self.design.values(z)[0], self._data)
         traces = {"log_likelihood": log_p, **latents}
         return {name: np.where(self._observed, trace[self._cells], np.nan) for name, trace in traces.items()}
+
+    def unpadded(self) -> dict[str, Any]:
+        """Return all units' data, as `total` takes them, cut to the length of the longest history."""
+        data, longest = self._data | {"digest": {}}, self._counts.max()
+        return _digested(self.design.model, load_jax().tree.map(lambda array: array[:, :longest], data))
 
     def observations(self, unit: int) -> dict[str, Any]:
         """Return the encoded ``trial`` and the ``term`` rows of one unit's trials that count."""
@@ -139,7 +143,7 @@ class Likelihood:
         ]
 
     def _map(self, name: str, units: np.ndarray, values: np.ndarray, data: dict) -> Any:
-        tree, function, lanes = load_jax().tree, _compiled(*self._signature, name), self.design.model.lanes
+        tree, function, lanes = load_jax().tree, _compiled(*self.signature, name), self.design.model.lanes
 
         def chunk(first: int) -> Any:
             rows = np.minimum(np.arange(first, first + lanes), len(units) - 1)
@@ -164,6 +168,18 @@ def _padded_length(trials: int) -> int:
     return power * 3 // 4 if power > 64 and trials <= power * 3 // 4 else power
 
 
+def _rows(arrays: Any) -> list[Any]:
+    """Return each unit's part of a tree of arrays."""
+    leaves, structure = load_jax().tree.flatten(arrays)
+    return [structure.unflatten(row) for row in zip(*leaves, strict=True)]
+
+
+def _digested(model: Model, data: dict[str, Any]) -> dict[str, Any]:
+    if type(model).digest is Model.digest:
+        return data | {"digest": {}}
+    return data | {"digest": load_jax().tree.map(_stacked, *map(model.digest, _rows(data)))}
+
+
 def _stacked(*arrays: np.ndarray) -> np.ndarray:
     """Stack arrays of different shapes, padding them with zeros."""
     stack = np.zeros((len(arrays), *np.max([array.shape for array in arrays], axis=0)), arrays[0].dtype)
@@ -184,14 +200,19 @@ def bound(model: Model, size: Hashable, layout: Layout, method: str = "evaluate"
     return function
 
 
+def total(model: Model, size: Hashable, layout: Layout) -> Callable:
+    """Return the log-likelihood as a JAX function of one unit's terms and data."""
+
+    def function(values: Any, data: dict) -> Any:
+        log_p = bound(model, size, layout)(values, data)[0]
+        return jnp.where(data["trial"]["observed"], log_p, 0).sum()
+
+    return function
+
+
 @functools.lru_cache(maxsize=128)
 def _compiled(model: Model, size: Hashable, layout: Layout, name: str) -> Callable:
     """Return a method for a batch of units or, for ``gradient``, the log-likelihood with its gradient."""
     if name != "gradient":
         return batched(bound(model, size, layout, name))
-
-    def total(values: Any, data: dict) -> Any:
-        log_p = bound(model, size, layout)(values, data)[0]
-        return jnp.where(data["trial"]["observed"], log_p, 0).sum()
-
-    return batched(load_jax().value_and_grad(total))
+    return batched(load_jax().value_and_grad(total(model, size, layout)))

@@ -1,0 +1,160 @@
+"""The group level of a hierarchical model: who belongs where, and the numbers that describe the groups.
+
+Everything is on the unbounded scale, in units of each term's prior standard deviation.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crosslevel.abstractions.declarations import Array
+from crosslevel.abstractions.design import Design
+from crosslevel.abstractions.formulas import Formula, find_column
+from crosslevel.core.errors import InputError
+from crosslevel.core.names import unknown
+from crosslevel.tasks.base import WHO
+
+SLOPE_SD = 0.5
+"""The prior standard deviation of a covariate's slope. That of a group's mean, and its spread's scale, are 1."""
+
+
+class Hyper(NamedTuple):
+    """The group-level numbers, after any leading axes.
+
+    Attributes
+    ----------
+    mean : array, shape (conditions, free terms)
+    spread : array, shape (conditions, own terms)
+        The standard deviation between subjects.
+    correlation : array, shape (own terms,)
+        Between one subject's values in two conditions. It is empty if nobody is in two.
+    slope : array, shape (slopes,)
+    """
+
+    mean: Array
+    spread: Array
+    correlation: Array
+    slope: Array
+
+
+class Shape(NamedTuple):
+    """The sizes of a population. `repeats` is the most conditions that one subject is in."""
+
+    conditions: int
+    shared: int
+    own: int
+    repeats: int
+    slopes: int
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of entries in each part of `Hyper`."""
+        correlations = self.own * (self.repeats > 1)
+        return [self.conditions * n for n in (self.shared + self.own, self.own)] + [correlations, self.slopes]
+
+    def split(self, flat: Array, xp: Any = np) -> Hyper:
+        """Return the parts of a vector, along its last axis."""
+        mean, spread, correlation, slope = xp.split(flat, np.cumsum(self.sizes)[:-1], axis=-1)
+        lead = (*flat.shape[:-1], self.conditions)
+        return Hyper(
+            mean.reshape(*lead, self.shared + self.own), spread.reshape(*lead, self.own), correlation, slope
+        )
+
+    def constrain(self, flat: Array, scale: Array, xp: Any = np) -> tuple[Hyper, Array]:
+        """Return the numbers that an unbounded vector stands for, and its log prior density.
+
+        A spread is `scale` times a softplus, whose upper tail is far gentler to a sampler than an exponential's.
+        """
+        raw = self.split(flat, xp)
+        spread, least = scale * xp.logaddexp(0, raw.spread), -1 / max(self.repeats - 1, 1)
+        correlation = least + (1 - least) * (1 + xp.tanh(raw.correlation / 2)) / 2
+        squares = (raw.mean**2).sum() + (spread**2).sum() + ((raw.slope / SLOPE_SD) ** 2).sum()
+        stretch = xp.logaddexp(0, -raw.spread).sum()
+        stretch += (xp.logaddexp(0, raw.correlation) + xp.logaddexp(0, -raw.correlation)).sum()
+        return Hyper(raw.mean, spread, correlation, raw.slope), -squares / 2 - stretch
+
+
+class Slope(NamedTuple):
+    """The effect of a covariate, by its name in the tables, on the own term at a place."""
+
+    covariate: str
+    term: int
+
+
+class Population:
+    """The subjects of a fit, by condition and covariate.
+
+    Parameters
+    ----------
+    design : Design
+    trials : DataFrame
+    covariates : sequence of str
+        Each a column, which moves every own term, or ``parameter=column``.
+
+    Attributes
+    ----------
+    shape : Shape
+    conditions : list
+    slopes : list of Slope
+    arrays : dict
+        Each unit's ``condition`` and ``covariates``; ``moves``, 1 where a slope moves an own term; ``grid``, each
+        subject's units in a column, with -1 for none; and ``cell``, each unit's place in the flattened grid.
+    """
+
+    def __init__(self, design: Design, trials: pd.DataFrame, covariates: Sequence[str] = ()) -> None:
+        units = trials[WHO].drop_duplicates(ignore_index=True)
+        condition, names = pd.factorize(units["condition"])
+        person, turn = pd.factorize(units["subject"])[0], units.groupby("subject").cumcount().to_numpy()
+        grid = np.full((turn.max() + 1, person.max() + 1), -1)
+        grid[turn, person] = np.arange(len(units))
+        own, columns = design.free[design.n_shared :], dict[Slope, np.ndarray]()
+        for text in covariates:
+            key, _, column = (part.strip() for part in text.rpartition("="))
+            chosen = [design.terms[i] for i in design.find(key)] if key else own
+            if (chosen or not key) and not set(chosen) & set(own):
+                raise InputError(
+                    f"The covariate {text} needs a parameter that differs between subjects. Free one, and do "
+                    "not share it."
+                )
+            for name, values in _covariate(column, trials).items():
+                columns |= {Slope(name, k): values for k, term in enumerate(own) if term in chosen}
+        self.conditions, self.slopes = list(names), list(columns)
+        self.shape = Shape(len(names), design.n_shared, len(own), len(grid), len(columns))
+        self.arrays = {
+            "condition": condition,
+            "covariates": np.array(list(columns.values())).reshape(len(columns), len(units)).T,
+            "moves": np.eye(len(own))[[slope.term for slope in columns]],
+            "grid": grid,
+            "cell": turn * grid.shape[1] + person,
+        }
+
+
+def _covariate(wanted: str, trials: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Return a column's regressors for each unit: a number standardised, or levels centred."""
+    if (column := find_column(trials.columns, wanted)) is None:
+        raise unknown("covariate", wanted, map(str, trials.columns))
+    if column in WHO:
+        raise InputError(f"Each {column} has values of its own already. Leave it out of the covariates.")
+    groups = trials.groupby(WHO, sort=False)[column]
+    counts, table = groups.nunique(), groups.first().reset_index()  # one filled cell is enough
+    if (counts > 1).any():
+        raise InputError(
+            f"The covariate {column} varies within subject {counts.idxmax()[0]}. For a column that changes from "
+            f"trial to trial, use --formula 'PARAMETER ~ {column}'."
+        )
+    formula = Formula.covariate(column)
+    found = {}
+    for regressor in formula.regressors(table)[1:]:
+        values = np.asarray(regressor.values(table), float)
+        if np.ptp(values) and not np.ptp(values - table.assign(x=values).groupby("condition")["x"].transform("first")):
+            raise InputError(f"The covariate {column} follows from the condition. Leave one of them out.")
+        if np.ptp(values):
+            level = regressor.factors[0].level is not None
+            found[regressor.name if level else f"z({column})"] = (values - values.mean()) / (
+                1 if level else values.std(ddof=1)
+            )
+    if not found:
+        raise InputError(f"The covariate {column} is the same for everyone. Leave it out.")
+    return found
