@@ -34,11 +34,15 @@ class ChoiceTask(TimedTask):
         with each one's number of values. They hold whole numbers from 1, in the table and in `Epoch.row`.
     renewed : str
         The column with each of whose values the stimuli are new.
+    scripted : str
+        What alone decides a payoff, if choices change nothing else: ``trial``, its number and the channel; or
+        ``draw``, how often that channel was chosen. Free simulations are then compiled whole.
     """
 
     epochs: tuple[str, ...] = ("interval", "choice", "wait", "outcome")
     cues: Mapping[str, int] = {}
     renewed: str = ""
+    scripted: str = ""
 
     def choose(
         self,

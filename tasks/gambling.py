@@ -12,7 +12,7 @@ from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, milliseconds, one_of, refuse
 from crosslevel.tasks.decks import AMOUNTS, DECKS
-from crosslevel.tasks.protocol import NONE, Agent, Display
+from crosslevel.tasks.protocol import NONE, Agent, Display, Epoch
 from crosslevel.tasks.timed import DEADLINE, RT, classify
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ def _parameters(payoffs: Mapping[str, str], order: str, per_round: int) -> tuple
             for kind, name in zip(AMOUNTS, names, strict=True)
         ),
         *TIMING,
+        Parameter("viewing", 0.8, 0.01, 10, "s", "time for which the decks stay on view after the outcome"),
     )
 
 
@@ -89,6 +90,8 @@ class GamblingTask(ChoiceTask):
     per_round: int
     frequent: tuple[str, ...]
     options = DECKS
+    epochs = (*ChoiceTask.epochs, "viewing")
+    scripted = "draw"
     display = Display(channels=tuple((deck,) for deck in range(len(DECKS))), graded=True)
     columns = (
         Column(
@@ -145,6 +148,7 @@ class GamblingTask(ChoiceTask):
             top = dealt[everyone[:, None], shown, taken]
             row = self.choose(agent, "", shown, top.sum(axis=2) / unit, losses=-top[..., 1] / unit)
             choice = row["choice"]
+            agent.present(Epoch("viewing", self.settings["viewing"], options=shown, active=choice != NONE))
             gain, loss = np.where(choice == NONE, np.nan, top[everyone, choice].T)
             taken += shown == choice[:, None]
             yield {"choice": choice, "gain": gain, "loss": loss, "rt": row["rt"], "deadline": row["deadline"]}
