@@ -102,6 +102,17 @@ class Likelihood:
         traces = {"log_likelihood": log_p, **latents}
         return {name: np.where(self._observed, trace[self._cells], np.nan) for name, trace in traces.items()}
 
+    def pointwise(self, units: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """Return the log-likelihood of each trial of `units` that counts, at draws (draws, units, terms)."""
+        values = self.design.values(z.reshape(-1, z.shape[2]))[0]
+        log_p = self._map("pointwise", np.tile(units, len(z)), values, self._data)
+        return log_p.reshape(len(z), len(units), -1)[:, self._data["trial"]["observed"][units]]
+
+    def counted(self) -> np.ndarray:
+        """Return the row in the trial table of each trial that counts, in the order of `pointwise`."""
+        order = np.lexsort(self._cells[::-1])
+        return order[self._observed[order]]
+
     def unpadded(self) -> dict[str, Any]:
         """Return all units' data, as `total` takes them, cut to the length of the longest history."""
         data, longest = self._data | {"digest": {}}, self._counts.max()
@@ -212,7 +223,9 @@ def total(model: Model, size: Hashable, layout: Layout) -> Callable:
 
 @functools.lru_cache(maxsize=128)
 def _compiled(model: Model, size: Hashable, layout: Layout, name: str) -> Callable:
-    """Return a method for a batch of units or, for ``gradient``, the log-likelihood with its gradient."""
+    """Return for a batch of units a method, the ``pointwise`` log-likelihood or its sum and ``gradient``."""
+    if name == "pointwise":
+        return batched(lambda values, data: bound(model, size, layout)(values, data)[0])
     if name != "gradient":
         return batched(bound(model, size, layout, name))
     return batched(load_jax().value_and_grad(total(model, size, layout)))

@@ -1,9 +1,9 @@
 """The posterior density of a hierarchical model, in coordinates that make it nearly a standard normal.
 
 Each subject's likelihood is approximated by a normal one, its *site*. Given the group-level numbers, site and
-prior make a normal, and the sampler moves the subject's standardised deviation from it. With a flat site that is
-the non-centred form, and with a sharp one the centred form. It is only a change of variables, so a poor site
-slows the sampler and leaves the posterior exact.
+prior make a normal, and the sampler moves the subject's standardised deviation from it. With a flat site that
+is the non-centred form, and with a sharp one the centred form. It is only a change of variables, so a poor
+site slows the sampler and leaves the posterior exact.
 """
 
 from collections.abc import Hashable
@@ -80,7 +80,9 @@ class Density(NamedTuple):
         count = len(geometry.centre)
         flat = geometry.centre + geometry.root @ x[:count]
         hyper, log_prior = self.shape.constrain(flat, geometry.scale, jnp)
-        z, more = self._subjects(hyper, x[count:].reshape(geometry.width.shape) * geometry.width, geometry, data)
+        z, more = self._subjects(
+            hyper, x[count:].reshape(geometry.width.shape) * geometry.width, geometry, data
+        )
         return Point(flat, z), log_prior + more
 
     def position(self, point: Point, geometry: Geometry, data: dict) -> Array:
@@ -114,10 +116,15 @@ class Density(NamedTuple):
                 standard = (given[units] - mean) / spread
                 found = (root * standard[:, :, None]).sum(axis=1) - shift
             else:
-                standard = _forward(root.swapaxes(1, 2)[:, ::-1, ::-1], (shift + given[units])[:, ::-1])[:, ::-1]
+                standard = _forward(root.swapaxes(1, 2)[:, ::-1, ::-1], (shift + given[units])[:, ::-1])[
+                    :, ::-1
+                ]
                 found = mean + spread * standard
             each = standard**2 / 2 + jnp.log(jnp.diagonal(root, axis1=1, axis2=2))
-            return earlier + expected + left * standard, (found, -jnp.where(units[:, None] < 0, 0, each).sum())
+            return earlier + expected + left * standard, (
+                found,
+                -jnp.where(units[:, None] < 0, 0, each).sum(),
+            )
 
         start, rows = jnp.zeros((data["grid"].shape[1], self.shape.own)), jnp.arange(self.shape.repeats)
         found, log_prior = jax.lax.scan(turn, start, (rows, data["grid"]))[1]

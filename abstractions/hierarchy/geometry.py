@@ -27,7 +27,9 @@ def first_guess(own: Solution, population: Population) -> Geometry:
         residual = np.matvec(shrink, pull - np.matvec(precision, mean[condition]))
         known = variance[condition] * np.diagonal(marginal, axis1=1, axis2=2)
         # The added subject keeps the spread off zero, where the density of its unbounded form vanishes.
-        variance = (members @ (variance[condition] * residual) ** 2 + variance) / (members @ known + variance + 1e-9)
+        variance = (members @ (variance[condition] * residual) ** 2 + variance) / (
+            members @ known + variance + 1e-9
+        )
     spreads = 1.4 / np.sqrt(2 * members @ known**2 + 1)[:, shape.shared :]
     rest = np.concatenate([spreads.ravel(), np.full(shape.sizes[2], 0.7)])
     widths = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))[:, shape.shared :].min(axis=0)

@@ -3,6 +3,7 @@
 Everything is on the unbounded scale, in units of each term's prior standard deviation.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from crosslevel.core.names import unknown
 from crosslevel.tasks.base import WHO
 
 SLOPE_SD = 0.5
-"""The prior standard deviation of a covariate's slope. That of a group's mean, and its spread's scale, are 1."""
+"""The prior standard deviation of a covariate's slope. The priors of means and spreads have a scale of 1."""
 
 
 class Hyper(NamedTuple):
@@ -37,6 +38,11 @@ class Hyper(NamedTuple):
     spread: Array
     correlation: Array
     slope: Array
+
+    def flat(self) -> np.ndarray:
+        """Return the parts end to end, along the last axis."""
+        lead = self.slope.shape[:-1]
+        return np.concatenate([part.reshape(*lead, math.prod(part.shape[len(lead) :])) for part in self], -1)
 
 
 class Shape(NamedTuple):
@@ -65,7 +71,7 @@ class Shape(NamedTuple):
     def constrain(self, flat: Array, scale: Array, xp: Any = np) -> tuple[Hyper, Array]:
         """Return the numbers that an unbounded vector stands for, and its log prior density.
 
-        A spread is `scale` times a softplus, whose upper tail is far gentler to a sampler than an exponential's.
+        A spread is `scale` times a softplus, whose upper tail is easier to sample than an exponential's.
         """
         raw = self.split(flat, xp)
         spread, least = scale * xp.logaddexp(0, raw.spread), -1 / max(self.repeats - 1, 1)
@@ -99,8 +105,8 @@ class Population:
     conditions : list
     slopes : list of Slope
     arrays : dict
-        Each unit's ``condition`` and ``covariates``; ``moves``, 1 where a slope moves an own term; ``grid``, each
-        subject's units in a column, with -1 for none; and ``cell``, each unit's place in the flattened grid.
+        Each unit's ``condition`` and ``covariates``; ``moves``, 1 where a slope moves an own term; ``grid``,
+        each subject's units in a column, with -1 for none; and ``cell``, each unit's place in the flat grid.
     """
 
     def __init__(self, design: Design, trials: pd.DataFrame, covariates: Sequence[str] = ()) -> None:
@@ -141,20 +147,16 @@ def _covariate(wanted: str, trials: pd.DataFrame) -> dict[str, np.ndarray]:
     counts, table = groups.nunique(), groups.first().reset_index()  # one filled cell is enough
     if (counts > 1).any():
         raise InputError(
-            f"The covariate {column} varies within subject {counts.idxmax()[0]}. For a column that changes from "
-            f"trial to trial, use --formula 'PARAMETER ~ {column}'."
+            f"The covariate {column} varies within subject {counts.idxmax()[0]}. For a column that changes "
+            f"from trial to trial, use --formula 'PARAMETER ~ {column}'."
         )
-    formula = Formula.covariate(column)
-    found = {}
-    for regressor in formula.regressors(table)[1:]:
-        values = np.asarray(regressor.values(table), float)
-        if np.ptp(values) and not np.ptp(values - table.assign(x=values).groupby("condition")["x"].transform("first")):
-            raise InputError(f"The covariate {column} follows from the condition. Leave one of them out.")
-        if np.ptp(values):
-            level = regressor.factors[0].level is not None
-            found[regressor.name if level else f"z({column})"] = (values - values.mean()) / (
-                1 if level else values.std(ddof=1)
-            )
-    if not found:
-        raise InputError(f"The covariate {column} is the same for everyone. Leave it out.")
+    regressors, found = Formula.covariate(column).regressors(table)[1:], {}
+    if (table.groupby("condition")[column].nunique() <= 1).all():
+        raise InputError(f"The covariate {column} does not vary within any condition. Leave it out.")
+    for regressor in regressors:
+        values = regressor.values(table)
+        if regressor.factors[0].level is None:
+            found[f"z({column})"] = (values - values.mean()) / values.std(ddof=1)
+        else:
+            found[regressor.name] = values - values.mean()
     return found

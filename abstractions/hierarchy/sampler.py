@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from crosslevel.abstractions.hierarchy.density import Density, Geometry, Point
 from crosslevel.abstractions.hierarchy.population import Population
 from crosslevel.abstractions.uncertainty import Solution
 from crosslevel.core.errors import InputError
+from crosslevel.core.progress import track
 from crosslevel.core.seeds import stream
 
 DEEPEST = 12
@@ -54,14 +55,11 @@ class Sampler:
         Each subject's MAP fit, from which the chains start.
     population : Population
     chains, seed : int
-    track : callable
-        Wraps a range of blocks, given a description, to show progress.
+    progress : bool
     """
 
-    def __init__(
-        self, own: Solution, population: Population, chains: int, seed: int, track: Callable[..., Iterable]
-    ) -> None:
-        self._likelihood, self._track = own.estimator.likelihood, track
+    def __init__(self, own: Solution, population: Population, chains: int, seed: int, progress: bool) -> None:
+        self._likelihood, self._progress = own.estimator.likelihood, progress
         density, data = Density.of(self._likelihood, population.shape, population.arrays)
         self._transition, self._evaluate, self._position = _compiled(density)
         self._data = _precisely(load_jax().device_put, data)
@@ -72,11 +70,11 @@ class Sampler:
 
     def warm_up(self, iterations: int, acceptance: float, depth: int) -> None:
         """Tune the coordinates, and then the step so that a share `acceptance` of moves is accepted."""
-        for stage, share in enumerate(_STAGES):
+        for stage, share in enumerate(track(_STAGES, self._title("tuning"), enabled=self._progress)):
             last = stage == len(_STAGES) - 1
             limit = min(depth, _EARLY_DEPTH + stage)
             target = acceptance if last else min(acceptance, 0.75)
-            found = self._run(f"warm-up {stage + 1}", math.ceil(share * iterations), limit, target)
+            found = self._run(math.ceil(share * iterations), limit, target)
             self.step = float(np.exp(np.median([chain.averaging[1] for chain in self._chains])))
             if last:
                 break
@@ -89,10 +87,14 @@ class Sampler:
             for chain, flat, z in zip(self._chains, found["flat"][:, -1], found["z"][:, -1], strict=True):
                 self._move(chain, _precisely(self._position, Point(flat, z), self.geometry, self._data))
 
-    def draw(self, count: int, depth: int) -> Draws:
-        """Return the next `count` draws of each chain."""
-        found = self._run("sampling", count, depth, None)
-        return Draws(found.pop("flat"), found.pop("z"), found)
+    def draw(self, count: int, depth: int, earlier: Draws | None = None) -> Draws:
+        """Return the next `count` draws of each chain, after any `earlier` ones."""
+        found = self._run(count, depth, None)
+        draws = Draws(found.pop("flat"), found.pop("z"), found)
+        return load_jax().tree.map(lambda *parts: np.hstack(parts), earlier, draws) if earlier else draws
+
+    def _title(self, work: str) -> str:
+        return f"{self._likelihood.design.model.name}: {work}"
 
     def _start(self, chain: _Chain, z: np.ndarray) -> None:
         """Start well apart from the other chains, or nearer to the MAP fits where that is impossible."""
@@ -110,7 +112,7 @@ class Sampler:
         chain.state = (x, *_precisely(self._evaluate, x, self.geometry, self._data))
         return all(np.isfinite(part).all() for part in chain.state)
 
-    def _run(self, description: str, count: int, depth: int, target: float | None) -> dict[str, np.ndarray]:
+    def _run(self, count: int, depth: int, target: float | None) -> dict[str, np.ndarray]:
         """Advance every chain. With a `target`, the step adapts, and positions and gradients are kept too."""
         jax, found = load_jax(), dict[str, np.ndarray]()
         geometry, adapt = _precisely(jax.device_put, self.geometry), target is not None
@@ -129,8 +131,9 @@ class Sampler:
 
         for chain in self._chains:
             chain.averaging = (*np.log([self.step] * 2), np.float64(0), np.int64(0), np.log(self.step))
+        shown = self._progress and not adapt
         with ThreadPoolExecutor(self._likelihood.jobs) as pool:
-            for first in self._track(range(0, count, _BLOCK), description):
+            for first in track(range(0, count, _BLOCK), self._title("sampling"), enabled=shown):
                 block = functools.partial(_precisely, advance, length=min(_BLOCK, count - first))
                 # The very first call compiles, so it runs alone.
                 blocks = (map if adapt and not first else pool.map)(block, self._chains)
