@@ -13,6 +13,8 @@ from crosslevel.core.names import lazily
 if TYPE_CHECKING:
     from crosslevel.abstractions.contrasts import differences
     from crosslevel.abstractions.fitting import fit
+    from crosslevel.abstractions.hierarchy.results import HierarchicalResult
+    from crosslevel.abstractions.judging import Judgement, judge
     from crosslevel.abstractions.observer import from_ddm, plot_trajectories, to_ddm, trajectories
     from crosslevel.abstractions.recovery import RecoveryResult, recover
     from crosslevel.abstractions.results import FitResult
@@ -27,6 +29,8 @@ __all__ = [
     "Derived",
     "FitResult",
     "Free",
+    "HierarchicalResult",
+    "Judgement",
     "Model",
     "RecoveryResult",
     "TimedModel",
@@ -35,6 +39,7 @@ __all__ = [
     "from_ddm",
     "get_model",
     "jnp",
+    "judge",
     "plot_trajectories",
     "quantities",
     "recover",
@@ -46,9 +51,12 @@ __all__ = [
 # These need pandas and SciPy, which listing the models does not.
 _LAZY = {
     "FitResult": "results",
+    "HierarchicalResult": "hierarchy.results",
+    "Judgement": "judging",
     "RecoveryResult": "recovery",
     "differences": "contrasts",
     "fit": "fitting",
+    "judge": "judging",
     **dict.fromkeys(("from_ddm", "plot_trajectories", "to_ddm", "trajectories"), "observer"),
     "quantities": "schedules",
     "recover": "recovery",

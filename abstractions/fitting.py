@@ -1,19 +1,74 @@
-"""Fitting models to a trial table by maximum a posteriori or maximum likelihood."""
+"""Fitting models to a trial table."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.options import Options, get_models
 from crosslevel.abstractions.results import FitResult
 from crosslevel.abstractions.search import Search
+from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
 from crosslevel.core.jobs import count_jobs
 from crosslevel.core.progress import track
+from crosslevel.core.tables import write_table
 from crosslevel.tasks import Task, get_task
-from crosslevel.tasks.reading import read_trials
+from crosslevel.tasks.reading import Reading, read_trials
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """How a fit was made, so that checks can make it again on other trials.
+
+    Attributes
+    ----------
+    task, models
+        As they were given, before the trials or the task changed them.
+    options : Options
+    search : Search
+    jobs : int
+    how : mapping
+        The options of `read_trials`.
+    """
+
+    task: Task
+    models: Any
+    options: Options
+    search: Search
+    jobs: int
+    how: Mapping[str, Any]
+
+    @property
+    def pools_people(self) -> bool:
+        """Whether each person's estimates borrow from the others'."""
+        return bool(self.search.sampler)
+
+    def designs(self, reading: Reading) -> list[Design]:
+        """Return each model's terms on some trials, or refuse a model that cannot be fitted to them."""
+        task, trials = reading.task, reading.trials
+        designs = [Design(model, self.options, task, trials) for model in get_models(self.models, task)]
+        self.search.check(designs)
+        return designs
+
+    def record(self, reading: Reading, designs: Sequence[Design]) -> dict[str, Any]:
+        """Return the settings for ``run.json``."""
+        settings = {"command": "fit", **reading.settings, "models": [d.model.name for d in designs]}
+        return settings | self.search.record() | asdict(self.options)
+
+    def fit(
+        self, reading: Reading, designs: Sequence[Design] | None = None, progress: bool = False
+    ) -> FitResult:
+        """Fit every model to some trials."""
+        designs = designs or self.designs(reading)
+        solutions = [
+            self.search.solve(design, reading.task, reading.trials, self.jobs, progress)
+            for design in track(designs, "Fitting models", enabled=progress and not self.pools_people)
+        ]
+        result = self.search.result(reading, solutions, self.record(reading, designs))
+        result.fitter = self
+        return result
 
 
 def fit(
@@ -36,6 +91,12 @@ def fit(
     starts: int | None = None,
     formulas: str | Sequence[str] | None = None,
     abc: Mapping[str, Any] | None = None,
+    sampler: Mapping[str, Any] | None = None,
+    covariates: str | Sequence[str] | None = None,
+    checks: str | Sequence[str] | None = None,
+    judging: Mapping[str, Any] | None = None,
+    latents: bool = False,
+    regressors: Mapping[str, Any] | None = None,
 ) -> FitResult:
     """Fit models to trials, for each subject and condition. Learning restarts with each session.
 
@@ -45,9 +106,9 @@ def fit(
     task : str or Task
     models : str, Model or list of them
         `fixed`, `shared`, `split` and `formulas` apply to each model that has the parameter named.
-    method : {"map", "ml", "ep-abc"}
-        Maximum a posteriori, under each parameter's declared prior; maximum likelihood; or, for a model of
-        response times that does not learn, each subject's posterior from simulations alone.
+    method : {"map", "ml", "hierarchical", "ep-abc"}
+        Maximum a posteriori, under each parameter's declared prior; maximum likelihood; hierarchical Bayes;
+        or, for a model of response times that does not learn, each subject's posterior from simulations alone.
     fixed : mapping, optional
         Values to hold, such as ``{"beta": 3}`` or ``{"rho[phase=train]": 0}``.
     shared : list of str, optional
@@ -59,7 +120,7 @@ def fit(
     columns, recode, keep : mapping, optional
         How to read the data: see `crosslevel.tasks.read_trials`.
     seed : int
-        Places the starting points, or seeds the simulations of ep-abc.
+        Places the starting points, and seeds the sampler and any simulations.
     jobs : int, optional
         Threads; by default one for each core. Results do not depend on it.
     out : path, optional
@@ -75,23 +136,58 @@ def fit(
     abc : mapping, optional
         For ep-abc: ``tolerance`` in seconds, by default a sixteenth of each subject's interquartile range of
         times, and the most ``simulations`` a subject (50 million).
+    sampler : mapping, optional
+        For a hierarchical fit: ``chains, warmup, draws, rounds, acceptance, depth``.
+    covariates : list of str, optional
+        For a hierarchical fit, columns that differ between subjects: ``"age"``, or ``"alpha=age"``.
+    checks : list of str, optional
+        Checks to run and save with the fit, as its ``checks``: see `crosslevel.abstractions.judging.judge`.
+    judging : mapping, optional
+        That function's other settings, such as ``{"second": files, "second_task": name}``.
+    latents : bool
+        Save ``latents.csv`` in `out`.
+    regressors : mapping, optional
+        Save that, and a folder ``regressors``, given the ``onset, duration, scan_run, centre`` of
+        `FitResult.export_regressors`.
     """
-    task = get_task(task)
-    models = get_models(models, task)
-    options = Options.of(models, fixed, shared, split, pooled, formulas)
-    search, threads = Search.of(method, starts, seed, abc), count_jobs(jobs)
+    task, how = get_task(task), {"columns": columns, "recode": recode, "keep": keep}
+    options = Options.of(get_models(models, task), fixed, shared, split, pooled, formulas)
+    search = Search.of(method, starts, seed, abc, sampler, covariates)
+    fitter = Fitter(task, models, options, search, count_jobs(jobs), how)
     reading = read_trials(data, task, columns, recode, keep)
-    designs = [Design(model, options, reading.task, reading.trials) for model in models]
-    search.check(designs)
-    settings = {"command": "fit", **reading.settings, "models": [model.name for model in models]}
-    settings |= asdict(search) | asdict(options)
+    designs, inputs, more, plan, events = fitter.designs(reading), [*reading.files], {}, None, None
+    if checks or judging:
+        from crosslevel.abstractions.judging.checks import Plan, Request
+
+        plan = Plan.of(Request.of(fitter, reading, designs, **judging or {}), checks or "none")
+        more["checks"] = plan.record()
+        inputs += plan.request.second.files if plan.request.second else []
+    if latents := latents or bool(regressors):
+        if out is None:
+            raise InputError(
+                "latents and regressors are saved in out. Give it, or call the result's latents()."
+            )
+        for design in (design for design in designs if not design.model.has_likelihood):
+            raise InputError(f"{design.model.name} has no latent variables of single trials to save.")
+    if regressors:
+        from crosslevel.abstractions.judging.imaging import Events
+
+        events = Events.of(reading, designs, **regressors)
+        more["regressors"] = asdict(events)
     if out is not None and not overwrite:
-        claim(out, settings, inputs=reading.files)  # refuse a used folder before the work
-    solutions = [
-        search.solve(design, reading.task, reading.trials, threads)
-        for design in track(designs, "Fitting models", enabled=progress)
-    ]
-    result = FitResult(reading, solutions, settings)
-    if out is not None:
-        result.save(out, overwrite)
+        claim(
+            out, fitter.record(reading, designs) | more, inputs=inputs
+        )  # refuse a used folder before the work
+    result = fitter.fit(reading, designs, progress)
+    result.settings, result.inputs = result.settings | more, inputs
+    if out is not None:  # before the checks, which can take longer than the fit
+        folder = result.save(out, overwrite)
+        if latents:
+            write_table(result.latents(), folder / "latents.csv")
+        if events:
+            events.write(result, folder / "regressors", result.designs, overwrite=True)
+    if plan:
+        result.checks = plan.run(result, progress)
+        for name, table in result.checks.tables.items() if out is not None else ():
+            write_table(table, folder / f"{name}.csv")
     return result

@@ -11,19 +11,22 @@ from crosslevel.tasks import Task
 
 
 def plot_parameters(parameters: pd.DataFrame) -> Figure:
-    """Draw one model's estimates by condition: shared ones with intervals, subjects' with their median."""
+    """Draw one model's estimates by condition: a group's with its interval, and subjects' as dots."""
     quantities = parameters.groupby(["parameter", "term"], sort=False)
     figure, grid = panels(len(quantities))
     for ax, (key, table) in zip(grid, quantities, strict=True):
         conditions = table.groupby("condition", sort=False)
         for x, (_, rows) in enumerate(conditions):
-            if rows["subject"].isna().all():
-                ax.vlines(x, rows["low"], rows["high"], color=PALETTE[0])
-                ax.plot([x], rows["estimate"], "o", color=PALETTE[0])
+            own, group = rows[rows["subject"].notna()], rows[rows["subject"].isna()]
+            if len(own):
+                spread = np.linspace(-0.2, 0.2, len(own) + 2)[1:-1]
+                ax.plot(x + spread, own["estimate"], ".", color=PALETTE[0], alpha=0.5)
+            if len(group):
+                place, colour = (x + 0.32, INK) if len(own) else (x, PALETTE[0])
+                ax.vlines(place, group["low"], group["high"], color=colour)
+                ax.plot([place], group["estimate"], "o", color=colour)
             else:
-                spread = np.linspace(-0.2, 0.2, len(rows) + 2)[1:-1]
-                ax.plot(x + spread, rows["estimate"], ".", color=PALETTE[0], alpha=0.5)
-                ax.hlines(rows["estimate"].median(), x - 0.3, x + 0.3, color=INK)
+                ax.hlines(own["estimate"].median(), x - 0.3, x + 0.3, color=INK)
         names = [literal(name) for name, _ in conditions]
         slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 24 else {}
         ax.set_xticks(range(len(names)), names, **slant)  # type: ignore[arg-type]

@@ -1,8 +1,10 @@
 """Parameter and model recovery: simulate with known values, fit, and compare."""
 
+import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from crosslevel.abstractions.design import Design, label
 from crosslevel.abstractions.options import Options, check_names, get_models, parse
 from crosslevel.abstractions.schedules import Schedule
 from crosslevel.abstractions.search import Search
-from crosslevel.abstractions.simulation import SUBJECTS, assign, follow
+from crosslevel.abstractions.simulation import SUBJECTS, assign, follow, replay
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import claim
 from crosslevel.core.jobs import count_jobs
@@ -22,11 +24,15 @@ from crosslevel.core.progress import track
 from crosslevel.core.seeds import stream
 from crosslevel.core.tables import Tables
 from crosslevel.tasks import Task, get_task
+from crosslevel.tasks.base import WHO, histories
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from crosslevel.abstractions.results import FitResult
+
 _GROUPS = Parameter("groups", 12, 3, 1000)
+_CORRELATED = ("true", "estimates", "errors")
 GOOD_CORRELATION = 0.7
 SPREAD = 0.7
 """The standard deviation of true values that are not given, as a share of the prior's."""
@@ -44,11 +50,16 @@ class RecoveryResult(Tables):
         estimates on true values, and ``coverage`` the share of 95% intervals that hold the truth.
     confusion : DataFrame
         ``simulated, fitted, share_aic, share_bic``: how often each model won on each model's data.
+        ``inverse_aic`` and ``inverse_bic`` give how often it was that model's data when the fitted one won.
+        A hierarchical fit adds both for ``loo``.
+    recovery_correlations : DataFrame
+        For each pair of a model's quantities, ``first`` and ``second``, the correlation of their ``true``
+        values, of their ``estimates`` and of their ``errors``. The last shows a trade-off.
     notes : list of str
     settings : dict
     """
 
-    saved = ("recovery", "recovery_summary", "confusion")
+    saved = ("recovery", "recovery_summary", "recovery_correlations", "confusion")
 
     def __init__(self, recovery: pd.DataFrame, confusion: pd.DataFrame, settings: dict[str, Any]) -> None:
         self.recovery, self.confusion, self.settings = recovery, confusion, settings
@@ -62,6 +73,23 @@ class RecoveryResult(Tables):
             f"(r = {row.correlation:.2f}). Use more trials, fix a parameter or pool subjects."
             for row in self.summary[self.summary["correlation"] < GOOD_CORRELATION].itertuples()
         ]
+
+    @cached_property
+    def recovery_correlations(self) -> pd.DataFrame:
+        table, rows = self.recovery.assign(estimates=self.recovery["estimate"]), []
+        table["errors"] = table["estimate"] - table["true"]
+        table["name"] = list(map(label, table["parameter"], table["term"]))
+        for model, own in table.groupby("model", sort=False):
+            own = own[
+                own["subject"].notna() == own["subject"].notna().any()
+            ]  # people's own, if there are any
+            wide = own.fillna({"subject": ""}).pivot(index=WHO, columns="name")
+            found = {kind: wide[kind].astype(float).corr() for kind in _CORRELATED}
+            rows += [
+                (model, first, second, *(matrix.loc[first, second] for matrix in found.values()))
+                for first, second in itertools.combinations(own["name"].unique(), 2)
+            ]
+        return pd.DataFrame(rows, columns=["model", "first", "second", *_CORRELATED])
 
     def shown(self) -> dict[str, pd.DataFrame]:
         several = {"Model recovery": self.confusion} if len(self.confusion) > 1 else {}
@@ -94,6 +122,7 @@ def recover(
     formulas: str | Sequence[str] | None = None,
     trials: pd.DataFrame | None = None,
     abc: Mapping[str, Any] | None = None,
+    sampler: Mapping[str, Any] | None = None,
 ) -> RecoveryResult:
     """Simulate each model with known parameters, and fit every model to its trials.
 
@@ -118,7 +147,7 @@ def recover(
     options = Options.of(models, fixed, shared, split, pooled, formulas)
     schedule = Schedule(task, models, options, trials)
     designs = schedule.designs
-    search, threads = Search.of(method, starts, seed, abc), count_jobs(jobs)
+    search, threads = Search.of(method, starts, seed, abc, sampler), count_jobs(jobs)
     search.check(designs)
     grouped = any(design.n_shared for design in designs)
     if groups is not None and not grouped:
@@ -137,35 +166,73 @@ def recover(
             raise InputError(f"{name} has a true value, but is held. Free it with --formula '{name} ~ 1'.")
     truths = [_true_values(design, given, groups, subjects, seed) for design in designs]
     settings = {"command": "recover", **task.record(), "models": [model.name for model in models]}
-    settings |= {"subjects": subjects, "groups": groups, "truth": given} | asdict(search) | asdict(options)
+    settings |= {"subjects": subjects, "groups": groups, "truth": given} | search.record() | asdict(options)
     if trials is not None:
         settings["trials"] = int(pd.util.hash_pandas_object(trials, index=False).sum())
     if out is not None and not overwrite:
         claim(out, settings)
     conditions = np.repeat([f"group {group + 1}" for group in range(groups)], subjects)
     who = pd.DataFrame({"subject": np.tile(np.arange(subjects) + 1, groups), "condition": conditions})
-    recovered, confusion, doubts = [], [], []
-    for source, values in track(list(zip(designs, truths, strict=True)), "Recovering", enabled=progress):
-        simulated = follow(schedule, source, values, who, seed)
-        solutions = [search.solve(design, task, simulated, threads) for design in designs]
-        doubts += [f"{source.model.name}: {text}" for text in solutions[designs.index(source)].failures()]
-        recovered.append(
-            summaries.parameter_table(solutions[designs.index(source)], true=source.report(values))
-        )
-        fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
-        won = {name: summaries.winners(fits, name) for name in ("aic", "bic")}
-        confusion += [
-            {"simulated": source.model.name, "fitted": model.name}
-            | {f"share_{name}": (best == model.name).mean() for name, best in won.items()}
-            for model in models
-        ]
-    result = RecoveryResult(pd.concat(recovered, ignore_index=True), pd.DataFrame(confusion), settings)
-    result.notes += doubts
+    sources = (
+        (values, follow(schedule, design, values, who, seed))
+        for design, values in zip(designs, truths, strict=True)
+    )
+    result = _refit(
+        designs, task, track(sources, "Recovering", len(designs), progress), search, threads, settings
+    )
     result.notes += [
         f"{task.name} has no {name}: drew it from a normal distribution." for name in schedule.drawn
     ]
     if out is not None:
         result.save(out, overwrite)
+    return result
+
+
+def recover_fitted(fit: FitResult, seed: int, progress: bool) -> RecoveryResult:
+    """Recover each person's estimates, or a posterior draw of them, from as many trials as they did."""
+    designs, search, trials = list(fit.designs.values()), fit.fitter.search, fit.trials
+
+    def simulate(name: str) -> tuple[np.ndarray, pd.DataFrame]:
+        values = fit.designs[name].values(fit.solutions[name].sample(1)[0])[0]
+        simulated = replay(fit.designs[name], fit.task, values, trials, seed)
+        keys = [key for key in (*WHO, "session", "phase") if key in trials and key in simulated]
+        real = simulated[keys].join(histories(trials[keys], "phase").size().rename("n"), on=keys)["n"]
+        simulated = simulated[histories(simulated[keys], "phase").cumcount() < real].reset_index(drop=True)
+        covariates = trials.columns.difference(simulated.columns) if search.covariates else []
+        return values, simulated.join(trials.groupby(WHO)[list(covariates)].first(), on=WHO)
+
+    sources = track(map(simulate, fit.designs), "Recovering", len(designs), progress)
+    return _refit(designs, fit.task, sources, search, fit.fitter.jobs, fit.settings)
+
+
+def _refit(
+    designs: Sequence[Design],
+    task: Task,
+    sources: Iterable[tuple[np.ndarray, pd.DataFrame]],
+    search: Search,
+    jobs: int,
+    settings: dict[str, Any],
+) -> RecoveryResult:
+    """Fit every design to each one's trials. `sources` gives those, with the values that made them."""
+    recovered, rows, doubts = [], [], []
+    for place, (values, simulated) in enumerate(sources):
+        source, solutions = designs[place], [search.solve(d, task, simulated, jobs) for d in designs]
+        doubts += [f"{source.model.name}: {text}" for text in solutions[place].failures()]
+        recovered.append(summaries.parameter_table(solutions[place], true=source.report(values)))
+        fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
+        fits = fits.assign(loo=-fits["elpd_loo"]) if "elpd_loo" in fits else fits
+        won = {name: summaries.winners(fits, name) for name in ("aic", "bic", "loo") if name in fits}
+        rows += [
+            {"simulated": source.model.name, "fitted": design.model.name}
+            | {f"share_{name}": (best == design.model.name).mean() for name, best in won.items()}
+            for design in designs
+        ]
+    confusion = pd.DataFrame(rows)
+    for name, shares in confusion.filter(like="share_").items():
+        totals = shares.groupby(confusion["fitted"]).transform("sum")
+        confusion[str(name).replace("share", "inverse")] = shares / totals.where(totals > 0)
+    result = RecoveryResult(pd.concat(recovered, ignore_index=True), confusion, settings)
+    result.notes += doubts
     return result
 
 

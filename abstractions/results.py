@@ -1,26 +1,31 @@
 """What a fit returns."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions import contrasts, summaries
-from crosslevel.abstractions.design import label
+from crosslevel.abstractions.design import Design, label
 from crosslevel.abstractions.simulation import replay
 from crosslevel.abstractions.uncertainty import Solution
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.core.parameters import Parameter
 from crosslevel.core.seeds import stream
-from crosslevel.core.tables import Tables
+from crosslevel.core.tables import Tables, write_table
 from crosslevel.tasks.reading import Reading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from crosslevel.abstractions.fitting import Fitter
+    from crosslevel.abstractions.judging import Judgement
 
 _DRAWS = Parameter("n", 200, 1, 100_000)
 _DRAW_COLUMNS = ["condition", "model", "parameter", "term", "replicate", "value", "pooled", "n_subjects"]
@@ -45,9 +50,13 @@ class FitResult(Tables):
         What was assumed in reading, and any doubts about the fit.
     settings : dict
         Everything that decided the result.
+    checks : Judgement or None
+        The checks that were run with the fit. For others, call `judge`.
     """
 
     saved = ("parameters", "group", "differences", "fits", "comparison", "trials")
+    checks: Judgement | None = None
+    fitter: Fitter
 
     def __init__(self, reading: Reading, solutions: Sequence[Solution], settings: dict[str, Any]) -> None:
         self.trials, self.task, self.inputs, self.settings = (
@@ -56,10 +65,16 @@ class FitResult(Tables):
             reading.files,
             settings,
         )
-        self._solutions = {s.estimator.likelihood.design.model.name: s for s in solutions}
+        self.reading, self.solutions = (
+            reading,
+            {s.estimator.likelihood.design.model.name: s for s in solutions},
+        )
+        self.designs: dict[str, Design] = {
+            name: s.estimator.likelihood.design for name, s in self.solutions.items()
+        }
         self.parameters = pd.concat(map(summaries.parameter_table, solutions), ignore_index=True)
         self.fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
-        self.notes = [*reading.notes, *(note for name in self._solutions for note in self._doubts(name))]
+        self.notes = [*reading.notes, *(note for name in self.solutions for note in self._doubts(name))]
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
@@ -95,6 +110,52 @@ class FitResult(Tables):
         if self.settings.get("formulas") and (self.summary["range"] == "quartiles").any():
             tables["Means over subjects, with 95% intervals"] = self.group
         return tables
+
+    def save(self, out: str | os.PathLike, overwrite: bool = False) -> Path:
+        folder = super().save(out, overwrite)
+        for name, table in self.checks.tables.items() if self.checks else ():
+            write_table(table, folder / f"{name}.csv")
+        return folder
+
+    def judge(self, checks: str | Sequence[str] = "default", **options: Any) -> Judgement:
+        """Run checks of the models by name: see `crosslevel.abstractions.judging.judge`."""
+        from crosslevel.abstractions.judging import judge
+
+        return judge(self, checks, **options)
+
+    def export_regressors(
+        self,
+        out: str | os.PathLike,
+        onset: str | Mapping[str, str],
+        duration: float | str = 1.0,
+        scan_run: str | None = None,
+        centre: bool = False,
+        model: str | None = None,
+        overwrite: bool = False,
+    ) -> pd.DataFrame:
+        """Write each subject's `latents` as BIDS events and FSL three-column files, and return their index.
+
+        Parameters
+        ----------
+        out : path
+            A folder, which gets one for each model.
+        onset : str or mapping
+            The column of onsets, in seconds; or one for each latent variable, with any others' under ``""``.
+        duration : float or str
+            Seconds, or their column.
+        scan_run : str, optional
+            The column with each of whose values the scanner's clock restarts. It also does with each session.
+        centre : bool
+            Subtract each variable's mean within each file.
+        model : str, optional
+            By default all.
+        overwrite : bool
+        """
+        from crosslevel.abstractions.judging.imaging import Events
+
+        models = list(self._chosen(model))
+        events = Events.of(self.reading, [self.designs[m] for m in models], onset, duration, scan_run, centre)
+        return events.write(self, Path(out).expanduser(), models, overwrite)
 
     def latents(self, model: str | None = None) -> pd.DataFrame:
         """Return the trials with their ``log_likelihood`` and latent variables, for one ``model`` or all.
@@ -137,7 +198,7 @@ class FitResult(Tables):
             and ``n_subjects``. One replicate is the same resample for every quantity and model.
         """
         n, tables = _DRAWS.check(n), []
-        for name, solution in self._solutions.items():
+        for name, solution in self.solutions.items():
             likelihood = solution.estimator.likelihood
             quantities = likelihood.design.quantities()
             for group in solution.groups if solution.n_shared else ():
@@ -172,7 +233,7 @@ class FitResult(Tables):
         """
         from crosslevel.abstractions.observer import group_trajectories
 
-        return group_trajectories(self._solutions[self._one(model)], **options)
+        return group_trajectories(self.solutions[self._one(model)], **options)
 
     def plot_trajectories(self, model: str | None = None, **options: Any) -> Figure:
         """Draw `trajectories`, with and without the bound, in a colour for each condition."""
@@ -197,7 +258,7 @@ class FitResult(Tables):
         from crosslevel.abstractions.plots import plot_prediction
 
         model = self._one(model)
-        if chart is None and self._solutions[model].estimator.likelihood.design.model.timed:
+        if chart is None and self.designs[model].model.timed:
             chart = "distributions"
         return plot_prediction(self.task, self.trials, self.simulate(seed, model), model, ax, chart)
 
@@ -205,14 +266,14 @@ class FitResult(Tables):
         return next(iter(self._chosen(model or self.comparison["model"].iloc[0])))
 
     def _chosen(self, model: str | None) -> dict[str, Solution]:
-        if model is not None and model not in self._solutions:
-            raise unknown("fitted model", model, self._solutions)
-        return {name: solution for name, solution in self._solutions.items() if model in (None, name)}
+        if model is not None and model not in self.solutions:
+            raise unknown("fitted model", model, self.solutions)
+        return {name: solution for name, solution in self.solutions.items() if model in (None, name)}
 
     def _doubts(self, name: str) -> list[str]:
         fits, table = (t[t["model"] == name] for t in (self.fits, self.parameters))
-        declared = {t.key: t.parameter for t in self._solutions[name].estimator.likelihood.design.free}
-        notes = [f"{name}: {failure}" for failure in self._solutions[name].failures()]
+        declared = {t.key: t.parameter for t in self.designs[name].free}
+        notes = [f"{name}: {failure}" for failure in self.solutions[name].failures()]
         if not notes and (failed := (~fits["converged"]).sum()):
             notes.append(
                 f"{name}: {failed} of {len(fits)} fits did not converge. Try more starts, or fix a parameter."

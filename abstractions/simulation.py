@@ -179,6 +179,7 @@ def run(
     who: pd.DataFrame,
     seed: int,
     rows: pd.DataFrame | None = None,
+    luck: Sequence[tuple] | None = None,
 ) -> pd.DataFrame:
     """Let subjects do the task, and return their trials.
 
@@ -193,20 +194,28 @@ def run(
     rows : DataFrame, optional
         Trials of those subjects, in the same order. They give the sessions, the columns that the task lacks,
         and the means and standard deviations for ``z()``.
+    luck : sequence of tuple, optional
+        What keys each subject's random streams, in place of its labels.
     """
     own, covariates, moments = [np.zeros(1, int)] * len(who), {}, {}
+    person = np.arange(len(who))
     if rows is not None:
         units = rows.groupby(WHO, sort=False).ngroup().to_numpy()
         who, own = sessions(rows)
         firsts = [numbers[0] for numbers in own]
-        values = values[units[firsts]]
+        person = units[firsts]
+        values = values[person]
         moments = {f: np.array(f.moments(rows))[:, firsts] for f in design.factors if f.standardised}
-        covariates = {name: rows[name].to_numpy() for name in _lacking(design, task)}
+        covariates = {name: rows[name].to_numpy() for name in lacking(design, task)}
     tables = []
     for first in range(0, len(who), _BATCH):
         part = slice(first, first + _BATCH)
         labels, subjects = who.iloc[part], Subjects(design, task, values[part])
-        keys = list(labels[["condition", *labels.columns.drop("condition")]].itertuples(index=False))
+        keys: list[Any] = list(
+            labels[["condition", *labels.columns.drop("condition")]].itertuples(index=False)
+        )
+        if luck is not None:
+            keys = [(*luck[i], *key[2:]) for i, key in zip(person[part], keys, strict=True)]
         agent = design.model.agent(subjects, [stream(seed, *key, "model") for key in keys])
         scales = {factor: (mean[part], spread[part]) for factor, (mean, spread) in moments.items()}
         prompter = _Prompter(agent, subjects, design, covariates, scales, own[part])
@@ -217,7 +226,7 @@ def run(
     return pd.concat(tables, ignore_index=True)
 
 
-def _lacking(design: Design, task: Task) -> list[str]:
+def lacking(design: Design, task: Task) -> list[str]:
     """Return the columns that the terms read, and that the task does not give."""
     needed = dict.fromkeys(f.column for f in design.factors if f.column != "phase" or not task.phases)
     if not needed:

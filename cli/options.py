@@ -9,14 +9,19 @@ from typer import Argument, Option
 from crosslevel.core.errors import InputError
 
 READING, FITTING, RUNNING = "Reading files", "Fitting", "Running"
+JUDGING, IMAGING = "Judging the models", "Regressors for imaging"
 
 
 def _repeated(flag: str, form: str, text: str, panel: str | None = None) -> Any:
     return Option(flag, metavar=form, help=f"{text} Repeatable.", rich_help_panel=panel, show_default=False)
 
 
+def _single(metavar: str, text: str, panel: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel=panel)
+
+
 def _running(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text, rich_help_panel=RUNNING)
+    return _single(metavar, text, RUNNING)
 
 
 Many = list[str] | None
@@ -43,7 +48,24 @@ Keep = Annotated[
 
 Method = Annotated[
     str,
-    Option(metavar="map|ml|ep-abc", help="With priors, without, or by simulation.", rich_help_panel=FITTING),
+    Option(
+        metavar="NAME",
+        help="map (with priors), ml (without), hierarchical (groups and people at once) or ep-abc (by simulation).",
+        rich_help_panel=FITTING,
+    ),
+]
+Sampler = Annotated[
+    Many,
+    _repeated(
+        "--sampler",
+        "KEY=VALUE",
+        "For hierarchical: chains, warmup, draws, rounds, acceptance, depth.",
+        FITTING,
+    ),
+]
+Covariates = Annotated[
+    Many,
+    _repeated("--covariate", "COLUMN", "For hierarchical: a trait of people, as age or alpha=age.", FITTING),
 ]
 Abc = Annotated[Many, _repeated("--abc", "KEY=VALUE", "For ep-abc: tolerance (s), simulations.", FITTING)]
 Formulas = Annotated[
@@ -58,6 +80,43 @@ Pooled = Annotated[bool, Option("--pooled", help="Share every parameter.", rich_
 Starts = Annotated[
     int | None, Option(metavar="N", help="Starting points of each fit.", rich_help_panel=FITTING)
 ]
+
+_CHECKS = (
+    "post-hoc, simulation and selection are run unless one is none. Add cross-validation, generalization, "
+    "consistency, equal-payoffs, recovery, influence, split-half, test-retest, simulated-group, "
+    "simulated-people or all."
+)
+Checks = Annotated[Many, _repeated("--check", "NAME", _CHECKS, JUDGING)]
+Second = Annotated[
+    list[Path] | None, _repeated("--second", "FILE", "The same people's second task or session.", JUDGING)
+]
+SecondTask = Annotated[str | None, _single("NAME", "The task of --second, if it is another.", JUDGING)]
+Expect = Annotated[
+    Many, _repeated("--expect", "PARAMETER=up|down", "What the conditions should move.", JUDGING)
+]
+Margins = Annotated[
+    Many, _repeated("--margin", "PARAMETER=SIZE", "The largest change that counts as none.", JUDGING)
+]
+Measures = Annotated[
+    Many, _repeated("--measure", "COLUMN", "People's scores, to correlate with estimates.", JUDGING)
+]
+Runs = Annotated[int | None, _single("N", "Free runs for each person. By default up to 100.", JUDGING)]
+Splits = Annotated[int | None, _single("N", "Random splits for split-half. By default 10.", JUDGING)]
+Folds = Annotated[int | None, _single("N", "Folds for cross-validation. By default 5.", JUDGING)]
+
+Latents = Annotated[
+    bool,
+    Option("--latents", help="Save each trial's values and errors in latents.csv.", rich_help_panel=IMAGING),
+]
+Onsets = Annotated[
+    Many,
+    _repeated(
+        "--onset", "COLUMN", "Write BIDS and FSL files at these seconds; LATENT=COLUMN for one.", IMAGING
+    ),
+]
+Duration = Annotated[str | None, _single("SECONDS", "Of each event, or their column. By default 1.", IMAGING)]
+ScanRun = Annotated[str | None, _single("COLUMN", "The scanner's runs, if its clock restarts.", IMAGING)]
+Centre = Annotated[bool, Option("--centre", help="Subtract each regressor's mean.", rich_help_panel=IMAGING)]
 
 Out = Annotated[Path | None, _running("DIR", "The result folder. By default, one under results/.")]
 Subjects = Annotated[int | None, _running("N", "Subjects in each group.")]
@@ -99,14 +158,31 @@ def reading(columns: Many, recode: Many, keep: Many) -> dict[str, Any]:
     return {"columns": pairs("--column", columns, "ROLE=HEADER"), "recode": codes, "keep": kept}
 
 
-def fitting(fix: Many, share: Many, split: Many, formulas: Many, abc: Many) -> dict[str, Any]:
-    """Return the arguments of `crosslevel.fit` that constrain parameters and tune EP-ABC."""
+def fitting(fix: Many, share: Many, split: Many, formulas: Many, abc: Many, sampler: Many) -> dict[str, Any]:
+    """Return the arguments of `crosslevel.fit` that constrain parameters and tune a method."""
     return {
         "fixed": pairs("--fix", fix, "PARAMETER=VALUE"),
         "shared": share or [],
         "split": pairs("--split", split, "PARAMETER=COLUMN"),
         "formulas": formulas or [],
-    } | given(abc=pairs("--abc", abc) or None)
+    } | given(abc=pairs("--abc", abc) or None, sampler=pairs("--sampler", sampler) or None)
+
+
+def judging(expect: Many, margins: Many, **others: Any) -> dict[str, Any]:
+    """Return the settings of the checks."""
+    return given(
+        expect=pairs("--expect", expect, "PARAMETER=up or PARAMETER=down") or None,
+        margins=pairs("--margin", margins, "PARAMETER=SIZE") or None,
+        **others,
+    )
+
+
+def regressors(onsets: Many, **others: Any) -> dict[str, Any]:
+    """Return the settings of the regressors. An onset that names no latent variable is that of all others."""
+    onset = pairs("--onset", [text for text in onsets or () if "=" in text], "LATENT=COLUMN")
+    if len(plain := {text for text in onsets or () if "=" not in text}) > 1:
+        raise InputError("Give one --onset COLUMN, and any others as --onset LATENT=COLUMN.")
+    return given(onset=onset | {"": text for text in plain} or None, **others)
 
 
 def given(**values: Any) -> dict[str, Any]:

@@ -19,9 +19,13 @@ _TABLES = (
     "trials scores curves design rates problems parameters fits comparison recovery recovery_summary "
     "confusion links score_links score_means contrasts dissociations gates estimates predictions "
     "predicted_curves expectations people latents activity overlay matches accounts account_parameters "
-    "differences group"
+    "differences group population convergence diagnostics posterior recovery_correlations ranking post_hoc "
+    "post_hoc_summary simulation simulation_summary simulation_curves selection cross_validation "
+    "cross_validation_summary generalization generalization_summary consistency equal_payoffs "
+    "equal_payoffs_summary influence influence_summary split_half test_retest measures simulated_fit "
+    "simulated_parameters"
 )
-OUTPUTS = (*(f"{name}.csv" for name in _TABLES.split()), "report.html", "subjects", "recording")
+OUTPUTS = (*(f"{name}.csv" for name in _TABLES.split()), "report.html", "subjects", "recording", "regressors")
 """Every name that a command may write beside ``run.json``. Nothing else in a folder is ever touched."""
 
 _PACKAGES = ("crosslevel", "brian2", "jax", "numba", "numpy", "pandas", "scipy")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from crosslevel import abstractions, tasks
+from crosslevel.abstractions.options import listed
 from crosslevel.core.errors import UnhealthyError
 from crosslevel.core.folders import write_file
 from crosslevel.linking.behaviour import count_unhealthy
@@ -48,16 +49,17 @@ def fit(
     settings : mapping, optional
         Settings of the task.
     **options
-        ``method, fixed, shared, split, formulas, pooled, abc, columns, recode, keep, seed, jobs, out,
-        overwrite, progress, starts``: see `crosslevel.abstractions.fit`. The folder `out` also gets a
-        ``report.html``.
+        ``method, fixed, shared, split, formulas, pooled, abc, sampler, covariates, checks, judging, latents,
+        regressors, columns, recode, keep, seed, jobs, out, overwrite, progress, starts``: see
+        `crosslevel.abstractions.fit`. The folder `out` also gets a ``report.html``, and for that the
+        ``default`` checks are run too, unless `checks` include ``none``.
 
     Raises
     ------
     UnhealthyError
         If some trials are marked as coming from a network that was silent or ran away.
     """
-    how = {name: options.pop(name, None) for name in ("columns", "recode", "keep")}
+    how = {name: options.get(name) for name in ("columns", "recode", "keep")}
     task = _task(task, settings)
     reading = tasks.read_trials(files, task, **how)
     if ill := count_unhealthy(reading.trials):
@@ -65,6 +67,9 @@ def fit(
             f"{ill:,} of these networks fell silent or ran away, so their choices mean "
             "nothing. Fit only the others with --keep unhealthy=0, or in Python keep={'unhealthy': 0}."
         )
+    checks = listed(options.get("checks"))
+    if options.get("out") is not None and "none" not in checks:
+        options["checks"] = ["default", *checks]
     return _reported(abstractions.fit(reading, task, models, **options), options)
 
 

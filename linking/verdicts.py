@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions.design import label
+from crosslevel.abstractions.judging.influence import specificity
 from crosslevel.abstractions.summaries import pseudo_r2
 from crosslevel.linking.study import MIN_LEVELS, Gates
 
@@ -112,22 +113,7 @@ def judge(
     """
     rows = list(links.itertuples())
     found = [("unresolved", failure) if failure else _alone(row, gates) for row in rows]
-    verdicts = []
-    for row, (state, reason) in zip(rows, found, strict=True):
-        if state != "moves":
-            verdicts.append((state, reason))
-            continue
-        ignored = {*made_of, *made_of.get(row.parameter, ())}
-        others: dict[str, list[str]] = {"moves": [], "unresolved": [], "none": []}
-        for other, (its_state, _) in zip(rows, found, strict=True):
-            if other is not row and other.parameter not in ignored:
-                others[its_state].append(label(other.parameter, other.term))
-        clauses = [
-            f"{words}: {', '.join(others[kind])}"
-            for kind, words in (("moves", "also moving"), ("unresolved", "not shown to stay still"))
-            if others[kind]
-        ]
-        verdicts.append(("shared", "; ".join(clauses)) if clauses else ("selective", "the others stay still"))
+    verdicts = specificity(rows, found, made_of)
     return links.assign(verdict=[v for v, _ in verdicts], reason=[r for _, r in verdicts])
 
 

@@ -10,9 +10,10 @@ from crosslevel.abstractions import MODELS, get_model
 from crosslevel.abstractions.design import label
 from crosslevel.core.errors import InputError
 from crosslevel.linking.behaviour import count_unhealthy
+from crosslevel.linking.report import hierarchy
 from crosslevel.linking.report.page import Block, Figures, Finding, Page, Picture, Table
 from crosslevel.linking.report.simulation import MOST_CONDITIONS, charts, mean_scores
-from crosslevel.linking.report.words import assignments, constraints, counted, fixed, interval, listed, number
+from crosslevel.linking.report.words import assignments, constraints, counted, fixed, interval, listed
 from crosslevel.linking.verdicts import select
 
 
@@ -47,7 +48,7 @@ def _score(result: Any) -> Page:
     )
 
 
-def _fit(result: Any) -> Page:
+def _by_aic(result: Any) -> tuple[list[Finding], Table]:
     comparison = result.comparison
     best = comparison.iloc[0]
     text = f"{best['model']} reaches a pseudo-R² of {fixed(best['pseudo_r2'], 3)}, where 0 is chance."
@@ -72,17 +73,29 @@ def _fit(result: Any) -> Page:
         | ({"Best by AIC in": counted(row.best_by_aic, "fit")} if len(comparison) > 1 else {})
         for row in comparison.itertuples()
     ]
+    return [Finding(text, "fit")], Table("The models, best first", models, key=True)
+
+
+def _fit(result: Any) -> Page:
+    from crosslevel.linking.report import judging
+
+    sampled, tables = result.fitter.pools_people, result.checks.tables if result.checks else {}
+    first, models = (hierarchy.findings(result), hierarchy.models(result)) if sampled else _by_aic(result)
+    notes = [note for note in result.notes if note not in getattr(result, "warnings", ())]
+    notes += result.checks.notes if result.checks else []
     estimates = [
         {"Model": row.model, "Parameter": label(row.parameter, row.term), "Condition": row.condition}
         | {"Estimate": interval(row.estimate, row.low, row.high), "Range": row.range}
         for row in _few(result.summary).itertuples()
     ]
-    means = _means(result)
+    means = [] if sampled else _means(result)
     slopes = bool(result.settings["formulas"] and means)  # which are read from their means
-    names = list(comparison["model"]) * _legible(result.summary)
+    names = list(result.comparison["model"]) * _legible(result.summary)
+    kind = "each group’s value" if sampled else "the median over subjects, or the shared value"
+    drawn = ", beside the group’s" if sampled else " with their median, or shared"
     figures = [
         Figures(
-            f"The estimates of {name}: subjects’ own with their median, or shared with a 95% interval.",
+            f"The estimates of {name}: subjects’ own{drawn} with a 95% interval.",
             [Picture(partial(result.plot_parameters, name), f"The estimates of {name}")],
         )
         for name in names
@@ -91,24 +104,28 @@ def _fit(result: Any) -> Page:
         "Model fits",
         f"{listed(result.settings['models'])} fitted to {result.task.name}",
         _facts(result),
-        [Finding(text, "fit"), *_notes(result.notes, result.trials)],
+        [*first, *judging.findings(tables), *_notes(notes, result.trials)],
         sections={
             "Fit": [
-                Table("The models, best first", models, key=True),
+                models,
                 *(block for name in names[:2] for block in _checks(result, name)),
             ],
+            "Judging the models": judging.blocks(tables, result.task),
             "Parameters": [
-                Table("Estimates: the median over subjects, or the shared value", estimates, key=not slopes),
+                Table(f"Estimates: {kind}", estimates, key=not slopes),
                 Table("Means over subjects", means, key=slopes, folded=not slopes),
                 *figures,
             ],
             "Differences": _differences(result, names),
+            "Judging the estimates": judging.parameter_blocks(tables),
+            **hierarchy.sections(result),
         },
     )
 
 
 def _recover(result: Any) -> Page:
     from crosslevel.abstractions.recovery import GOOD_CORRELATION
+    from crosslevel.linking.report.judging import recovery_blocks
 
     findings = []
     for model, table in result.summary.groupby("model", sort=False):
@@ -117,30 +134,13 @@ def _recover(result: Any) -> Page:
         own = result.confusion.query("simulated == fitted").set_index("simulated").loc[model, "share_aic"]
         text += f" AIC picks it out in {own:.0%} of the fits to its own data." * (len(result.confusion) > 1)
         findings.append(Finding(text, "recovery", "good" if good == len(table) else "open"))
-    rows = [
-        {"Model": row.model, "Parameter": label(row.parameter, row.term), "r": fixed(row.correlation)}
-        | {"Gain": fixed(row.gain), "Bias": number(row.bias, 2), "RMSE": number(row.rmse, 2)}
-        | {"Coverage": f"{row.coverage:.0%}"}
-        for row in result.summary.itertuples()
-    ]
-    confusion = [
-        {"Simulated": row.simulated, "Fitted": row.fitted}
-        | {"Best by AIC": f"{row.share_aic:.0%}", "Best by BIC": f"{row.share_bic:.0%}"}
-        for row in result.confusion.itertuples()
-    ]
-    caption = (
-        "Gain is the slope of estimates on true values; coverage, the share of 95% intervals that hold them"
-    )
-    picture = Picture(result.plot, "Estimates against true values", dense=len(result.recovery) > 3000)
+    *parameters, models = recovery_blocks({name: getattr(result, name) for name in result.saved})
     return Page(
         "Recovery",
         f"Recovery of {listed(result.settings['models'])} in {result.settings['task']}",
         _facts(result),
         findings + [Finding(note) for note in result.notes],
-        sections={
-            "Parameters": [Table(caption, rows, key=True), Figures("The line is exact recovery.", [picture])],
-            "Models": [Table("How often each model wins", confusion, key=True)] * (len(confusion) > 1),
-        },
+        sections={"Parameters": parameters, "Models": [models] * (len(result.confusion) > 1)},
     )
 
 
@@ -195,6 +195,7 @@ def _differences(result: Any, models: list[str]) -> list[Block]:
         {"Model": row.model, "Parameter": label(row.parameter, row.term)}
         | {"From": str(row.reference), "To": row.condition, "Paired": "yes" if row.paired else "no"}
         | {"Difference (95% interval)": interval(row.difference, row.low, row.high)}
+        | ({"P(higher)": fixed(row.probability, 3)} if "probability" in table else {})
         for row in _few(table).itertuples()
     ]
     pictures = [

@@ -57,8 +57,10 @@ def sentence(text: str) -> str:
 def constraints(options: Mapping[str, Any]) -> str:
     """Return how a model was fitted, given its ``method, pooled, shared, split, fixed`` and so on."""
     unit = "pooled within each group" if options["pooled"] else "subject by subject"
+    method = f"{options['method'].upper()}, {unit}"
     parts = [
-        f"{options['method'].upper()}, {unit}",
+        "Hierarchical Bayes" + f", {unit}" * options["pooled"] if options.get("sampler") else method,
+        options.get("covariates") and f"covariates: {listed(options['covariates'])}",
         options.get("shared") and f"shared: {listed(options['shared'])}",
         options["split"] and f"split: {listed(f'{name} by {by}' for name, by in options['split'].items())}",
         options.get("phase") and f"phase {options['phase']} only",

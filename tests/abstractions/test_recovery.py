@@ -37,7 +37,8 @@ def test_pooled_recovery_takes_a_row_of_truth_for_each_group(tmp_path):
     result = recover(BANDIT, "q-learning", 40, pooled=True, truth=truth, out=tmp_path, progress=False)
     assert result.recovery["true"].tolist() == truth.to_numpy().ravel().tolist()
     assert result.recovery["estimate"].tolist() == pytest.approx(result.recovery["true"].tolist(), rel=0.2)
-    assert {file.stem for file in tmp_path.iterdir()} == {"run", "recovery", "recovery_summary", "confusion"}
+    saved = {"run", "recovery", "recovery_summary", "recovery_correlations", "confusion"}
+    assert {file.stem for file in tmp_path.iterdir()} == saved
     assert len(result.plot().axes) == 2
     pyplot.close("all")
 
