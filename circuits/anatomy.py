@@ -15,6 +15,9 @@ SIGNALS = (
 )
 """Features that have inputs of their own, and are not among the `stimuli`."""
 
+LOSSES = "losses"
+"""What a population `needs` if it is built only for tasks with gains and losses of graded size."""
+
 Layout = dict[str, np.ndarray]
 """The place of each of a population's pools on each axis. It always has ``channel``, which may be `NONE`."""
 

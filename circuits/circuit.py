@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from crosslevel.circuits.anatomy import Population, Projection, count_channels
+from crosslevel.circuits.anatomy import LOSSES, Population, Projection, count_channels
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import load, unknown
 from crosslevel.core.parameters import Parameter, resolve
@@ -115,7 +115,8 @@ class Circuit:
 
     def axes(self, display: Display) -> dict[str, int]:
         """Return the length of every axis along which pools can lie. Each stimulus feature is one."""
-        return {"channel": count_channels(display), **display.features, **display.axes}
+        graded = {LOSSES: 1} if display.graded else {}
+        return {"channel": count_channels(display), **display.features, **display.axes, **graded}
 
     def built(self, display: Display) -> dict[str, Population]:
         """Return the populations that take part in a task."""

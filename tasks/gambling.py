@@ -70,7 +70,7 @@ def _parameters(payoffs: Mapping[str, str], order: str, per_round: int) -> tuple
             for kind, name in zip(AMOUNTS, names, strict=True)
         ),
         *TIMING,
-        Parameter("viewing", 0.8, 0.01, 10, "s", "time for which the decks stay on view after the outcome"),
+        Parameter("viewing", 0.5, 0.01, 10, "s", "time for which the decks stay on view after the outcome"),
     )
 
 

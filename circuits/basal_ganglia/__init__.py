@@ -13,6 +13,9 @@ from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.protocol import EVIDENCE, IMAGE, NONE, REVERSE, STOP, Display, Epoch
 
 CUE_RATE, OUTCOME_RATE, EVIDENCE_RATE = 60.0, 200.0, 40.0  # Hz
+AMOUNT_RATE = 20.0  # Hz for each unit of gain or loss
+NEUTRAL = 0.25
+"""Among gains and losses, the reward that any outcome brings. A critic that expects less expects a loss."""
 
 
 class BasalGanglia(Circuit):
@@ -74,7 +77,7 @@ class BasalGanglia(Circuit):
         return {("cue_critic", "w"): [values["prior"] * (channel != NONE) for channel, _ in stimuli(display)]}
 
     def inputs(self, display: Display, epoch: Epoch) -> Variables:
-        """Each stimulus shown drives its own pool. An outcome drives `feedback`, and `reward` by its size."""
+        """Each stimulus shown drives its own pool. An outcome drives `feedback`, and others by its size."""
         options = [NONE] * len(display.channels) if epoch.options is None else epoch.options[0].tolist()
         shown: list[float] = [
             option == now for now, all_ in zip(options, display.channels, strict=True) for option in all_
@@ -84,6 +87,9 @@ class BasalGanglia(Circuit):
                 shown += epoch.features[name][0].tolist() if name in epoch.features else [0] * width
         evidence = feature(epoch, EVIDENCE)
         reward = np.nan if epoch.reward is None else float(epoch.reward[0])
+        gain = loss = 0.0
+        if epoch.loss is not None and not np.isnan(reward):
+            gain, loss, reward = reward + float(epoch.loss[0]), float(epoch.loss[0]), NEUTRAL
         return {
             ("cue", "rate"): np.array(shown) * CUE_RATE,
             ("evidence", "rate"): (evidence + np.sum(evidence)) * EVIDENCE_RATE,
@@ -92,4 +98,6 @@ class BasalGanglia(Circuit):
             ("image", "rate"): feature(epoch, IMAGE) * CUE_RATE,
             ("feedback", "rate"): 0.0 if np.isnan(reward) else OUTCOME_RATE,
             ("reward", "rate"): OUTCOME_RATE * reward if reward > 0 else 0.0,
+            ("gains", "rate"): AMOUNT_RATE * gain,
+            ("losses", "rate"): AMOUNT_RATE * loss,
         }

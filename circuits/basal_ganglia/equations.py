@@ -53,6 +53,14 @@ COINCIDENCE = (
 )
 COINCIDENCE_RESET = "calcium += adaptation"
 
+# A slow depolarisation builds up with the input, and each spike undoes some of it. Its conductance saturates,
+# so a small input sets the cell's rate, and a large one how long it goes on firing.
+AFTERDISCHARGE = (
+    membrane(20, "+ 0.45*clip(charge, 0, 1)*(0*mV - v)") + "dcharge/dt = -charge/(0.3*second) : 1"
+)
+AFTERDISCHARGE_RESET = "charge = clip(charge - 0.6, 0, 1000)"
+CHARGE = "charge_post += strength"
+
 # Each stimulating pulse fires the cell and tires its axon, which then passes on only a share `fidelity` of
 # its spikes (Rosenbaum et al. 2014). At 130 Hz the output is weak, steady and deaf to the cell's inputs.
 SUBTHALAMIC = membrane(10) + _FIELD.format("") + "dfidelity/dt = (1 - fidelity)/(0.5*second) : 1\n"
@@ -96,6 +104,7 @@ RELATIVE = f"{FIRST}\ng_second_post -= 0.6*strength", f"{SECOND}\ng_first_post -
 # A tenth of the input from the integrator has dopamine's gain.
 MODULATED = "g_ampa_post += strength*(0.9 + 0.1*gain)"
 GABA = "g_gaba_post += strength"
+WINDOW = "window_post += strength"
 # Slow feedforward inhibition catches up with the excitation, so only a rise in the input gets through.
 TRANSIENT = "g_ampa_post += strength\ng_slow_post += 0.02*strength"
 

@@ -34,6 +34,17 @@ def declare(values: Mapping[str, float], source: str) -> tuple[Parameter, ...]:
     return tuple(declared)
 
 
+_GRADED = {
+    "bias.hypothalamus": 9.0,
+    "bias.habenula": 9.0,
+    "weight.gains_hypothalamus": 1.25,
+    "weight.losses_habenula": 1.25,
+    "weight.hypothalamus_dopamine": 0.4,
+    "weight.habenula_dopamine": 0.7,
+    "weight.hypothalamus_receptors": 1.5,
+    "weight.habenula_receptors": 1.5,
+}
+
 PARAMETERS = (
     Parameter("dopamine", 1.0, 0, 10, "", "tonic dopamine: the release of each spike, where 1 is normal"),
     *(
@@ -69,6 +80,7 @@ PARAMETERS = (
     *declare(json.loads(CALIBRATION.read_text(encoding="utf-8")), "calibrated"),
     *declare({"weight.image_d1": 0.03, "weight.image_d2": 0.1, "weight.image_critic": 0.5}, "set by hand"),
     *declare({"speed.image_d1": 2.5, "speed.image_d2": 2.5, "speed.image_critic": 5}, "set by hand"),
+    *declare(_GRADED, "set by hand"),
 )
 
 _PARKINSON = {"lesion.dopamine": 0.7}

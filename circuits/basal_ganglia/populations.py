@@ -5,7 +5,7 @@ Resting ranges in the basal ganglia are those that CBGTPy accepts.
 
 from typing import Any
 
-from crosslevel.circuits.anatomy import Population
+from crosslevel.circuits.anatomy import LOSSES, Population
 from crosslevel.circuits.basal_ganglia import equations as eq
 from crosslevel.tasks.protocol import EVIDENCE, IMAGE, REVERSE, STOP
 
@@ -31,6 +31,11 @@ def _coincidence(label: str, **rest: Any) -> Population:
 
 def _spiny(label: str, position: tuple[float, float]) -> Population:
     return neurons(label, 32, "channel", eq.SPINY, eq.SPINY_RESET, rest=(0, 5), ceiling=60, position=position)
+
+
+def _relay(label: str, position: tuple[float, float]) -> Population:
+    equations = eq.AFTERDISCHARGE, eq.AFTERDISCHARGE_RESET
+    return neurons(label, 16, "single", *equations, rest=(0, 5), ceiling=100, needs=LOSSES, position=position)
 
 
 POPULATIONS = {
@@ -110,6 +115,10 @@ POPULATIONS = {
         position=(11.6, 3.4),
     ),
     "image": poisson("Image", (IMAGE,), (0.9, 5), cells=4),
+    "gains": poisson("Gain", "single", (-1.3, -0.7), LOSSES, cells=64),
+    "losses": poisson("Loss", "single", (5.2, -0.7), LOSSES, cells=64),
+    "hypothalamus": _relay("Lateral\nhypothalamus", (0.9, -0.7)),
+    "habenula": _relay("Lateral\nhabenula", (3.1, -0.7)),
     "stimulator": Population(
         "Stimulator", 1, "single", eq.STIMULATOR, "phase > 1", "phase -= 1", kind="signal", position=(9.4, 0)
     ),

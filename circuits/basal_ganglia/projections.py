@@ -105,7 +105,14 @@ _PATHWAYS = (
     inhibit("expectation", "dopamine", 2),
     excite("reward", "dopamine", 10, share=1),
     Projection("dopamine", "receptors", "fast_post += strength", 5, share=1, effect="modulates"),
-    Projection("feedback", "receptors", "window_post += strength", 40, share=1, effect="modulates"),
+    Projection("feedback", "receptors", eq.WINDOW, 40, share=1, effect="modulates"),
+    # A large gain or loss prolongs the burst or the pause, and holds the window for plasticity open as long.
+    Projection("gains", "hypothalamus", eq.CHARGE, share=1),
+    Projection("losses", "habenula", eq.CHARGE, share=1),
+    excite("hypothalamus", "dopamine", 5),
+    inhibit("habenula", "dopamine", 5),
+    Projection("hypothalamus", "receptors", eq.WINDOW, 40, share=1, effect="modulates"),
+    Projection("habenula", "receptors", eq.WINDOW, 40, share=1, effect="modulates"),
     # An image adds a little to the drive of every channel, and all of that learns.
     actor("image", "d1", "d1", quick=True),
     actor("image", "d2", "d2", quick=True),

@@ -190,7 +190,7 @@ def circuit(result: SimulationResult) -> list[Block]:
     blocks: list[Block] = [Text(sentence(about["summary"]), f"{about['name']}.")]
     if result.circuit is not None:
         tasks = (result.task(label) for label in result.settings["tasks"])
-        displays = {task and tuple(task.display.features): task and task.display for task in tasks}
+        displays = {t and (*t.display.features, t.display.graded): t and t.display for t in tasks}
         for display in displays.values():
             draw = partial(_drawn, partial(result.circuit.plot, display=display), None)
             diagram = Picture(draw, "The circuit's populations and projections")
