@@ -53,6 +53,11 @@ class ProbabilisticSelection(PairedTask):
             ("choose_a", "avoid_b", "bias", "mean_rt") if tested else ("train_accuracy", "mean_rt")
         )
 
+    @property
+    def scripted(self) -> str:  # type: ignore[override]
+        """With the criterion on, the choices decide when training ends."""
+        return "trial" if self.settings["criterion"] == "off" else ""
+
     def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
         # The test has its own stream, so that it does not depend on how long others in the batch train.
         test_rngs = [np.random.default_rng(rng.integers(2**63)) for rng in rngs]
