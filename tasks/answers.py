@@ -7,7 +7,7 @@ import numpy as np
 
 from crosslevel.core.errors import InputError
 from crosslevel.tasks.base import histories
-from crosslevel.tasks.columns import Column, binary, canonical, number, refuse
+from crosslevel.tasks.columns import Column, binary, braced, canonical, number, refuse
 from crosslevel.tasks.timed import DEADLINE, RT
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def number_keys(trials: pd.DataFrame, options: Sequence[str], notes: list[str]) 
                 f"{', '.join(code[:20] for code in labels[:10])}. If it marks a missed trial, add --recode "
                 f"{role}:{code[:40]}= and otherwise give each key its number from 1 with --recode."
             )
-            refuse(trials, given[role] == code, problem.replace("{", "{{").replace("}", "}}"))
+            refuse(trials, given[role] == code, braced(problem))
         keys = dict(zip(labels, options, strict=True))
         notes.append(f"Numbered the keys {', '.join(labels)} from 1, in that order.")
     answer = given["answer"].map(keys).astype(float) if "answer" in given else np.nan

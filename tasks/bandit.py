@@ -1,6 +1,7 @@
 """A bandit with one best arm: plain, rich or lean (Jaskir & Frank 2023), or reversing."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,12 +49,13 @@ class Bandit(ChoiceTask):
         *TIMING,
     )
     option_columns = ("best", "choice")
+    scripted = "trial"
     curve_labels = ("Trial", "Best arm chosen")
     columns = (
         Column("phase", "baseline, main or washout", one_of({p: p for p in PHASES}), complete=True),
         Column("best", "the best arm, numbered from 1", _arm),
         Column("choice", "the arm chosen, numbered from 1", _arm, required=True),
-        REWARD,
+        replace(REWARD, aliases=("outcome", "feedback")),
         RT,
         DEADLINE,
     )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crosslevel.tasks.base import WHO, Task, histories
 from crosslevel.tasks.columns import MISSING, each, number, refuse
+from crosslevel.tasks.files import listed
 
 TYPICAL_RT = (0.02, 30.0)
 """The range, in seconds, outside which a subject's median response time must be in another unit."""
@@ -166,11 +167,21 @@ def _check_counted(trials: pd.DataFrame, task: Task, notes: list[str]) -> None:
     )
 
 
-def describe(trials: pd.DataFrame) -> str:
-    """Return a sentence on how much was read."""
+def describe(trials: pd.DataFrame, names: pd.DataFrame | None) -> str:
+    """Return a note on how much was read. `names` are those of the tables, as from `sources.batches`."""
     counts = {name: trials[name].nunique() for name in WHO} | {"trial": len(trials)}
     subjects, conditions, rows = (f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
     missed = int(trials["choice"].isna().sum()) if "choice" in trials else 0
-    return f"Read {rows} of {subjects} in {conditions}" + (
-        f", {missed:,} without a choice." if 0 < missed < len(trials) else "."
-    )
+    text = f"Read {rows} of {subjects} in {conditions}"
+    text += f", {missed:,} without a choice." if 0 < missed < len(trials) else "."
+    if names is not None:
+        used = names.loc[trials.index.unique(0)]
+        if (count := len(used[["folder", "file"]].drop_duplicates())) > 1:
+            text += f" They come from {count:,} files."
+        if "sheet" in used:
+            text += f" Sheets: {listed(filter(None, used['sheet'].unique()), 5)}."
+    sizes = trials.groupby(WHO, sort=False).size()
+    if counts["condition"] > 1:
+        groups = sizes.groupby("condition", sort=False).size()
+        text += f" Subjects: {listed((f'{count:,} in {name}' for name, count in groups.items()), 8)}."
+    return text + f" Each has {sizes.min():,} to {sizes.max():,} trials." * bool(sizes.min() < sizes.max())

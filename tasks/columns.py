@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,13 @@ def canonical(cell: Any) -> str:
         return text
 
 
+def identifier(cell: Any) -> str:
+    """Return the form in which subjects are compared: as `canonical`, but ``007`` is not ``7``."""
+    text = str(cell).strip()
+    return text if text.isdecimal() else canonical(text)
+
+
+@lru_cache(2**12)
 def header_key(header: str) -> str:
     """Return the form in which headers are compared: ``RT (ms)`` and ``rt_ms`` agree."""
     return "".join(filter(str.isalnum, header.casefold()))
@@ -70,6 +78,8 @@ class Column:
         Other headers that can mean nothing else, as from `header_key`.
     scales : (str, float), optional
         The role that this one gives in another unit, and how many of its own units make one of those.
+    patchy : bool
+        Whether some of the files that are read together may lack it, as a test's file lacks feedback.
     """
 
     name: str
@@ -79,6 +89,7 @@ class Column:
     complete: bool = False
     aliases: tuple[str, ...] = ()
     scales: tuple[str, float] | None = None
+    patchy: bool = False
 
     @property
     def numeric(self) -> bool:
@@ -91,6 +102,11 @@ def each(column: Any, change: Callable[[Any], Any]) -> Any:
     codes, cells = column.factorize(use_na_sentinel=False)
     changed = type(column)([change(cell) for cell in cells], dtype=None if len(cells) else object)
     return changed.take(codes).set_axis(column.index)
+
+
+def braced(text: str) -> str:
+    """Return a user's text in the form that `refuse` prints as it is."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def refuse(trials: Any, bad: Any, problem: str) -> None:

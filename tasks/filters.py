@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from crosslevel.core.errors import InputError
-from crosslevel.tasks.columns import MISSING, canonical, each, number, refuse
+from crosslevel.tasks.columns import MISSING, each, identifier, number, refuse
 
 _RANGES = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -23,11 +23,14 @@ class Filter:
     sign: str
     values: list[str]
 
-    def passes(self, column: pd.Series, blank: Collection[str]) -> pd.Series:
-        """Return which cells pass. An empty cell, or a code in `blank`, lies within every range."""
-        codes = each(column, lambda cell: "" if pd.isna(cell) else canonical(cell))
+    def __str__(self) -> str:
+        return f"{self.header}{self.sign or '='}{','.join(self.values[:8])}"
+
+    def passes(self, column: pd.Series, blank: Collection[str], code: Callable[[Any], str]) -> pd.Series:
+        """Return which cells pass, compared as `code`. An empty or `blank` one is within every range."""
+        codes = each(column, lambda cell: "" if pd.isna(cell) else code(cell))
         if self.sign not in _RANGES:
-            return codes.isin(self.values) != (self.sign == "!=")
+            return codes.isin(map(code, self.values)) != (self.sign == "!=")
         empty = codes.isin([*MISSING, *blank])
         numbers = pd.to_numeric(codes.mask(empty), errors="coerce")
         refuse(
@@ -43,7 +46,7 @@ def parse_filters(keep: Mapping[str, Any]) -> list[Filter]:
     filters = []
     for key, given in keep.items():
         header, sign = re.findall(r"(?s)\A(.*?)\s*([<>]=?|!=)?\s*\Z", str(key))[0]
-        values = sorted(map(canonical, given if isinstance(given, list | tuple | set) else [given]))
+        values = sorted(map(identifier, given if isinstance(given, list | tuple | set) else [given]))
         for value in values if sign in _RANGES else ():
             try:
                 number(value)

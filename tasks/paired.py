@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import REWARD, ChoiceTask
 from crosslevel.tasks.columns import Column, binary, one_of, refuse
 from crosslevel.tasks.protocol import NONE, Agent, Display
+from crosslevel.tasks.speeded import CHOICE
 from crosslevel.tasks.timed import DEADLINE, RT
 
 if TYPE_CHECKING:
@@ -20,10 +22,11 @@ PERCENT = {"A": 80, "B": 20, "C": 70, "D": 30, "E": 60, "F": 40}
 PAYS = np.array(list(PERCENT.values())) / 100
 """Frank's reward probabilities. Under any others, the options keep this order."""
 PAIRS = ("AB", "CD", "EF")
+_PAYOFFS = ("reward_if_correct", "reward_if_error")
 
 _option = one_of({label: label for label in PERCENT} | {p: label for label, p in PERCENT.items()})
 _phase = one_of(
-    dict.fromkeys(["train", "training", "learning"], "train") | {"test": "test", "transfer": "test"}
+    dict.fromkeys(["train", "training", "learn", "learning"], "train") | {"test": "test", "transfer": "test"}
 )
 
 
@@ -62,7 +65,9 @@ class PairedTask(ChoiceTask):
         Column("pair", "two options, such as AB", _pair, complete=True),
         Column("choice", "the option chosen, A to F (for the pair shown, use the role pair)", _option),
         Column("correct", "1 (better option chosen) or 0", binary),
-        REWARD,
+        Column("chosen_side", "left or right", CHOICE.parse),
+        replace(REWARD, required=False, patchy=True),
+        *(replace(REWARD, name=name, required=False, patchy=True) for name in _PAYOFFS),
         RT,
         DEADLINE,
     )
@@ -107,15 +112,20 @@ class PairedTask(ChoiceTask):
         if not {"left", "right"} <= set(trials) and "pair" in trials:
             trials = trials.assign(left=trials["pair"].str[0], right=trials["pair"].str[1])
             notes.append("Took left and right from the order within pair.")
-        if not ({"left", "right"} <= set(trials) and {"choice", "correct"} & set(trials)):
+        if not ({"left", "right"} <= set(trials) and {"choice", "chosen_side", "correct"} & set(trials)):
             raise InputError(
-                f"{self.name} needs the options shown (left and right, or pair) and the response (choice or "
-                "correct). Name their columns, as in --column pair=HEADER --column correct=HEADER."
+                f"{self.name} needs the options shown (left and right, or pair) and the response (choice, "
+                "chosen_side or correct). Name them, as in --column pair=HEADER --column correct=HEADER."
             )
         refuse(trials, trials["left"] == trials["right"], "both options are {left}. Check left and right.")
         if "phase" not in trials:
             trials = trials.assign(phase="train")
             notes.append("No phase column: took every trial as training.")
+        if "choice" not in trials and "chosen_side" in trials:
+            side = trials["chosen_side"]
+            trials = trials.assign(
+                choice=trials["left"].where(side == "left", trials["right"]).where(side.notna())
+            )
         if "choice" not in trials:
             pair, correct = self.ranked(trials.assign(choice=None))["pair"], trials["correct"]
             trials = trials.assign(choice=pair.str[0].where(correct == 1, pair.str[1]).where(correct.notna()))
@@ -133,11 +143,28 @@ class PairedTask(ChoiceTask):
             train & ~trials["pair"].isin(PAIRS),
             "{pair} is not a training pair (AB, CD, EF). Mark test trials with --column phase=HEADER.",
         )
+        trials = _with_reward(trials.drop(columns="chosen_side", errors="ignore"), train)
         if fed := (~train & trials["reward"].notna()).sum():
             notes.append(f"Ignored the reward on {fed:,} test trials, which give no feedback.")
         trials["reward"] = trials["reward"].where(train)
         _check_payoffs(trials)
         return trials
+
+
+def _with_reward(trials: pd.DataFrame, train: pd.Series) -> pd.DataFrame:
+    """Return `trials` with ``reward``, which each file of training trials must give in some form."""
+    given, correct = trials.reindex(columns=["reward", *_PAYOFFS]), trials["correct"]
+    if 0 < len(trials.columns.intersection(_PAYOFFS)) < len(_PAYOFFS):
+        raise InputError("Name the columns of both {} and {}, or else that of reward.".format(*_PAYOFFS))
+    earned = given[_PAYOFFS[0]].where(correct == 1, given[_PAYOFFS[1]]).where(correct.notna())
+    reward = given["reward"].where(given["reward"].notna(), earned)
+    refuse(
+        trials,
+        train & correct.notna() & ~reward.notna().groupby(level=0, sort=False).transform("any"),
+        "training needs its feedback, but there is no column for reward (1 or 0). Name it with --column "
+        "reward=HEADER, or mark test trials with --column phase=HEADER.",
+    )
+    return trials.drop(columns=list(_PAYOFFS), errors="ignore").assign(reward=reward)
 
 
 def _check_payoffs(trials: pd.DataFrame) -> None:

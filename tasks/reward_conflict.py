@@ -55,9 +55,7 @@ class RewardConflict(PairedTask):
     )
     columns = (
         *(
-            replace(
-                column, required=False, aliases=("response",) if column.name == "correct" else column.aliases
-            )
+            replace(column, aliases=("response",)) if column.name == "correct" else column
             for column in PairedTask.columns
         ),
         Column("pair_type", "win-win, lose-lose or win-lose (WW, LL, WL)", _type, aliases=("stim",)),
@@ -127,14 +125,12 @@ class RewardConflict(PairedTask):
         return {**super().implied(trials), **found, **third}
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-        if "phase" not in trials and "reward" not in trials:
+        if {"phase", "reward", "reward_if_correct"}.isdisjoint(trials):
             trials = trials.assign(phase="test")
             notes.append("No phase or reward column: took every trial as a test.")
         if not {"left", "right", "pair"} & set(trials):
             trials = self._from_types(trials, notes)
-        if "reward" not in trials:
-            refuse(trials, trials["phase"] == "train", "training needs its feedback: --column reward=HEADER.")
-        trials = super().check(trials.assign(reward=trials.get("reward", np.nan)), notes)
+        trials = super().check(trials, notes)
         shown = self.shown(trials)
         if "probabilities" in self.given:
             beyond = shown.max(axis=1) >= len(self.options)

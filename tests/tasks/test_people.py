@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 from scipy.io import loadmat
 
-from crosslevel.tasks import get_task, read_trials, score
+from crosslevel.tasks import read_trials, score
 
 SRO = {"keep": {"exp_stage": "test"}, "recode": {"rt_ms": {-1: "", 0: ""}}}
 
@@ -108,7 +108,7 @@ def test_set_size_of_collins_2012():
 
 def test_card_sorting_of_hbayesdm():
     file, sheet = data("wcst/hbayesdm_example.txt"), data("wcst/hbayesdm_answersheet.txt")
-    result = score(file, get_task("card-sorting", sheet=sheet))
+    result = score(file, "card-sorting")  # which finds the sheet beside the trials
     assert result.trials["correct"].mean() == pytest.approx(0.6560, abs=5e-5)
     categories = result.scores.query("score == 'categories'")["value"]
     assert (
@@ -131,3 +131,36 @@ def test_hierarchical_rules_of_the_self_regulation_ontology():
     success = trials["correct"].fillna(0)
     found = [success.mean(), success[trials["trial"] < 60].mean(), success[trials["trial"] >= 300].mean()]
     assert found == pytest.approx([0.4798, 0.398, 0.540], abs=6e-4)
+
+
+def test_the_three_files_of_ahn_2014_are_three_groups():
+    files = [data(f"igt/ahn2014_{group}.txt") for group in ("healthy_control", "amphetamine", "heroin")]
+    trials = read_trials(files, "iowa-gambling").trials
+    groups = trials.assign(good=trials["choice"].isin(["C", "D"])).groupby("condition", sort=False)
+    assert groups["subject"].nunique().to_dict() == dict(
+        zip([f.stem for f in files], [48, 38, 43], strict=True)
+    )
+    assert groups["good"].mean().tolist() == pytest.approx([0.5426, 0.4939, 0.4732], abs=1e-4)
+
+
+def test_hddms_learning_example_needs_no_options():
+    trials = read_trials(data("pst/hddm_rlddm.csv"), "probabilistic-selection").trials
+    assert trials.groupby("pair")["correct"].mean().tolist() == pytest.approx(
+        [0.7368, 0.6386, 0.5924], abs=1e-4
+    )
+
+
+def test_the_raw_exports_of_psychopy():
+    files = [data(f"raw/psychopy_pst_{phase}_P01.csv") for phase in ("learn", "transfer")]
+    columns = {"phase": "file:*_pst_{}_*", "left": "Symbol1:*/{}.jpg", "right": "Symbol2:*/{}.jpg"}
+    columns |= {"chosen_side": "Response.keys", "rt": "Response.rt", "pair": "", "correct": "", "session": ""}
+    columns |= {"reward_if_correct": "Fb1:*/{}.jpg", "reward_if_error": "Fb2:*/{}.jpg"}
+    recode = {role: {"posf": 1, "negf": 0} for role in ("reward_if_correct", "reward_if_error")}
+    recode["chosen_side"] = {"f": "left", "j": "right"}
+    trials = read_trials(files, "probabilistic-selection", columns, recode).trials
+    raw = pd.concat(map(pd.read_csv, files), ignore_index=True)
+    answered, correct = raw["Response.rt"].notna(), raw["Response.corr"]
+    np.testing.assert_array_equal(trials["correct"], correct.where(answered))
+    paid = raw["Fb1"].where(correct == 1, raw["Fb2"]).map({"stim_fb/posf.jpg": 1, "stim_fb/negf.jpg": 0})
+    np.testing.assert_array_equal(trials["reward"], paid.where(answered))
+    assert trials.groupby("phase")["rt"].mean().tolist() == pytest.approx([0.7338, 0.8654], abs=1e-4)

@@ -101,13 +101,13 @@ def test_other_forms_of_the_same_file(read):
         ("test", "train", r"line 4 \(and 1 more\): AC is not a training pair"),
         ("007,2,train,D,C", "007,1,train,B,A", r"line 3: subject 007's trial number falls back to 1"),
         ("Zoé,2", ",2", r"line 6: subject is empty"),
-        ("reward", "feedback", r"no column for reward.*feedback.*--column reward=HEADER"),
+        ("reward", "feedback", r"line 2 .*no column for reward.*--column reward=HEADER"),
         ("rt\n", "choice\n", r"could each be choice"),
         ("0.95\n", "0.95\nEnd of file\n", r"line 7: 'End of file' is not a row"),
         ("0.61", '"0.61', r"unmatched quotation mark"),
         (CLEAN, "", r"is empty"),
         (CLEAN, CLEAN.splitlines()[0], r"no trials below its header"),
-        (CLEAN, "PK\x03\x04", r"workbook.*as CSV"),
+        (CLEAN, "PK\x03\x04", r"not a zip file.*as CSV"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_line_and_remedy(read, old, new, message):
@@ -129,7 +129,7 @@ def test_a_training_file_may_give_the_pair_and_whether_the_better_option_was_cho
     recode = {"pair": {1: "AB", 3: "CD", 5: "EF"}, "correct": {2: 0}}
     reading = read(text, name="p01.csv", columns={"pair": "Choice"}, recode=recode, keep={"stage": "real"})
     assert reading.trials[["subject", "choice"]].to_numpy().tolist() == [["p01", c] for c in "ADE"]
-    assert "Rows left out by --keep: 1." in reading.notes and reading.task.phases == ("train",)
+    assert "Rows left out by --keep stage=real: 1." in reading.notes and reading.task.phases == ("train",)
     with pytest.raises(InputError, match=r"No rows are left.*'real', 'practice'"):
         read(text, columns={"pair": "Choice"}, recode=recode, keep={"stage": "main"})
 
