@@ -18,7 +18,15 @@ class Vpp(PvlDelta):
         Free("stay_gain", 0.0, description="perseverance added by a net gain", margin=0.3, prior_sd=1.0),
         Free("stay_loss", 0.0, description="perseverance added by a net loss", margin=0.3, prior_sd=1.0),
         rate("retention", "share of each deck's perseverance that is left after a trial", 0.45),
-        Free("value_weight", 0.65, 0, 1, description="weight of value, against perseverance", margin=0.1),
+        Free(
+            "value_weight",
+            0.5,
+            0,
+            1,
+            description="weight of value against perseverance; held, as consistency and stay_* can undo it",
+            margin=0.1,
+            held=0.5,
+        ),
     )
 
     def start(self, p: Values, size: int) -> State:

@@ -77,10 +77,12 @@ def test_the_likelihood_and_its_gradient_are_those_of_the_equations(name, z, tri
         p = {d.name: float(d.bounded(value)[0]) for d, value in zip(declared, at, strict=True)}
         return -np.take_along_axis(by_hand(name, p, trials), picks(trials)[:, None], 1).sum()
 
-    design = Design(get_model(name), Options({}, (), {}, False), IOWA, trials)
-    found, gradient = Likelihood(design, IOWA, trials).cost(np.zeros(1, int), z[None])
+    freed = tuple(d.name for d in declared if d.held is not None)
+    design = Design(get_model(name), Options({}, freed, {}, False), IOWA, trials)
+    order = [[d.name for d in declared].index(term.parameter.name) for term in design.free]
+    found, gradient = Likelihood(design, IOWA, trials).cost(np.zeros(1, int), z[None, order])
     assert found[0] == pytest.approx(cost(z), rel=1e-9)
-    slopes = [(cost(z + step) - cost(z - step)) / 2e-5 for step in 1e-5 * np.eye(len(z))]
+    slopes = [(cost(z + step) - cost(z - step)) / 2e-5 for step in 1e-5 * np.eye(len(z))[order]]
     assert gradient[0] == pytest.approx(slopes, rel=1e-4, abs=1e-4)
 
 
