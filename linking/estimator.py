@@ -1,6 +1,6 @@
 """One model as a study fits it to one task: its estimates, its fit, what it predicts, and its recovery."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from crosslevel import abstractions
-from crosslevel.abstractions.options import get_models
+from crosslevel.abstractions.fitting import Fitter
+from crosslevel.abstractions.options import Options, get_models
+from crosslevel.abstractions.search import Search
 from crosslevel.core.errors import InputError
 from crosslevel.core.seeds import stream
 from crosslevel.linking import behaviour
@@ -16,7 +18,7 @@ from crosslevel.linking.schema import pick
 from crosslevel.linking.statistics import QUANTITY, summarise
 from crosslevel.linking.study import ModelEntry, Study
 from crosslevel.linking.verdicts import FIT, adjusted_pseudo_r2, names, select
-from crosslevel.tasks import Reading, Task, get_task
+from crosslevel.tasks import Reading, Task, get_task, read_trials
 
 REACH = 3
 """True values for recovery lie within this many margins of the circuit's average fit..."""
@@ -37,6 +39,8 @@ COLUMNS = {
     "recovery_summary": [*QUANTITY, "margin", "recovery", "recovery_gain", "bias", "rmse", "at_bound"],
 }
 """The tables of `Estimator.analyse`, and the columns that each has even when nothing could be fitted."""
+
+Judge = Callable[[abstractions.FitResult], dict[str, pd.DataFrame]]
 
 
 class Estimator:
@@ -110,27 +114,45 @@ class Estimator:
             data = self._rows(trials)
         return abstractions.fit(data, task or self.task, self.model, **self._options(seed, jobs))
 
+    def prepared(self, trials: pd.DataFrame) -> tuple[Fitter, Reading]:
+        """Return how `trials` would be fitted, and as what they would be read."""
+        options, search = (
+            Options.of([self.model], shared=None, **self._constraints),
+            Search.of(self.entry.method, None, 0),
+        )
+        return Fitter(self.task, self.model, options, search, 1, {}), read_trials(
+            self._rows(trials), self.task
+        )
+
     def samples(self, fitted: abstractions.FitResult, draws: int, seed: int) -> pd.DataFrame:
         """Return subjects' estimates, or a pooled fit's bootstrap draws, for `statistics.summarise`."""
         if not self.entry.pooled:
             return fitted.parameters.rename(columns={"subject": "replicate", "estimate": "value"})
         return fitted.draws(draws, seed).merge(fitted.fits[["condition", "n_parameters"]], on="condition")
 
-    def analyse(self, trials: pd.DataFrame, study: Study, jobs: int) -> dict[str, pd.DataFrame]:
-        """Fit healthy networks' trials, and return the tables of `COLUMNS`. A rival gives the first five."""
+    def analyse(
+        self, trials: pd.DataFrame, study: Study, jobs: int, judge: Judge | None = None
+    ) -> dict[str, pd.DataFrame]:
+        """Fit healthy networks' trials, and return the tables of `COLUMNS`, with any that `judge` gives.
+
+        A rival gives only the first five of `COLUMNS`.
+        """
         tables = {}
         if len(trials):
             versions = {condition: repr(task) for condition, task in self._variants.items()}
             changed = trials["condition"].map(lambda condition: versions.get(condition, ""))
-            parts = [self._describe(rows, study, jobs) for _, rows in trials.groupby(changed, sort=False)]
-            tables = {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
+            parts = [
+                self._describe(rows, study, jobs, judge) for _, rows in trials.groupby(changed, sort=False)
+            ]
+            for name in dict.fromkeys(name for part in parts for name in part):
+                tables[name] = pd.concat([part[name] for part in parts if name in part], ignore_index=True)
             if not self.entry.rival:
                 quantities = self._quantities(trials)
                 tables["estimates"] = self._estimates(tables["samples"], quantities)
                 tables |= self._recover(tables["estimates"], quantities, trials, study, jobs)
         keys = {"task": self.task_label, "model": self.label}
         return {
-            name: table.assign(**keys)[[*COLUMNS[name], *table.columns.drop(COLUMNS[name], errors="ignore")]]
+            name: table.assign(**keys)[list(dict.fromkeys([*COLUMNS.get(name, ["task"]), *table]))]
             for name, table in tables.items()
         }
 
@@ -140,10 +162,8 @@ class Estimator:
 
     def _rows(self, trials: pd.DataFrame) -> pd.DataFrame:
         """Return the trials to fit, without the columns of a study's other tasks."""
-        required = [column.name for column in self.task.columns if column.required]
-        others = trials.columns[trials.isna().all()].difference(required).union(["task"])
-        trials = select(trials, phase=self.entry.phase) if self.entry.phase else trials
-        return trials.drop(columns=others, errors="ignore").reset_index(drop=True)
+        trials = own_columns(trials, self.task)
+        return (select(trials, phase=self.entry.phase) if self.entry.phase else trials).reset_index(drop=True)
 
     def _replayed(self, trials: pd.DataFrame | None) -> pd.DataFrame | None:
         """Return the trials on which to simulate the model, or None if it needs only the task."""
@@ -162,7 +182,9 @@ class Estimator:
             ]
         return table
 
-    def _describe(self, trials: pd.DataFrame, study: Study, jobs: int) -> dict[str, pd.DataFrame]:
+    def _describe(
+        self, trials: pd.DataFrame, study: Study, jobs: int, judge: Judge | None
+    ) -> dict[str, pd.DataFrame]:
         """Fit conditions that share one version of the task, and simulate the fits."""
         task = self._variants.get(trials["condition"].iloc[0], self.task)
         fitted = self.fit(trials, study.seed, jobs, task)
@@ -176,6 +198,7 @@ class Estimator:
             "comparison": sums.assign(pseudo_r2=adjusted_pseudo_r2(sums)),
             "predictions": predicted["estimates"],
             "predicted_curves": predicted["curves"],
+            **(judge(fitted) if judge else {}),
         } | ({} if self.entry.rival else {"samples": self.samples(fitted, study.draws, study.seed)})
 
     def _estimates(self, samples: pd.DataFrame, quantities: pd.DataFrame) -> pd.DataFrame:
@@ -231,6 +254,13 @@ class Estimator:
         rng = stream(study.seed, self.task_label, self.label, "recovery")
         shares = qmc.LatinHypercube(len(ends), scramble=False, optimization="random-cd", seed=rng)
         return pd.DataFrame(low + (high - low) * shares.random(study.recovery_groups), columns=list(ends))
+
+
+def own_columns(trials: pd.DataFrame, task: Task) -> pd.DataFrame:
+    """Return one task's trials without the columns of a study's other tasks."""
+    required = [column.name for column in task.columns if column.required]
+    others = trials.columns[trials.isna().all()].difference(required).union(["task"])
+    return trials.drop(columns=others, errors="ignore")
 
 
 def _stated(task: Task) -> Task:

@@ -16,6 +16,7 @@ from crosslevel.core.seeds import stream
 from crosslevel.linking import groups
 from crosslevel.linking.accounts import Accounts
 from crosslevel.linking.estimator import Estimator
+from crosslevel.linking.judging import Judging
 from crosslevel.linking.overlay import Overlay
 from crosslevel.linking.runner import Cell, check_size
 from crosslevel.linking.schema import flatten, pick, place
@@ -43,6 +44,7 @@ class Plan:
     accounts : list of Accounts
         One for each task that has any.
     overlay : Overlay or None
+    judging : Judging or None
     expected : list of Expectation
         With their task, model and factor filled in.
     given : dict
@@ -58,6 +60,7 @@ class Plan:
     estimators: list[Estimator]
     accounts: list[Accounts]
     overlay: Overlay | None
+    judging: Judging | None
     expected: list[Expectation]
     given: dict[str, Any]
 
@@ -122,13 +125,21 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
     with place("overlay"):
         populations = [measure.population for measure in measures.values()]
         overlay = Overlay(study.overlay, estimators, populations, bool(sweeps)) if study.overlay else None
+
+    def guessed(label: str) -> pd.DataFrame:
+        return _measured(measures, _rehearse(tasks[label]).query(f"subject < {study.subjects}"))
+
+    with place("judging"):
+        judging = Judging(study.judging, estimators, cells, guessed) if study.judging else None
     uses = {id(estimator.entry): estimator.label for estimator in estimators}
     groups.distinct("model", uses.values(), "Give each use a `label`.")
     conditions, expected = list(dict.fromkeys(cell.condition for cell in cells)), []
     for index, expectation in enumerate(study.expect, 1):
         with place(f"expect[{index}]"):
             expected.append(_complete(expectation, scores, estimators, list(sweeps), conditions))
-    return Plan(study, circuit, tasks, scores, cells, sweeps, estimators, accounts, overlay, expected, given)
+    return Plan(
+        study, circuit, tasks, scores, cells, sweeps, estimators, accounts, overlay, judging, expected, given
+    )
 
 
 def _tasks_of(entry: Fitting, tasks: Mapping[str, Task]) -> list[str]:
@@ -189,7 +200,10 @@ def _cells(
 def _example(measures: Iterable[str], tasks: Iterable[Task]) -> pd.DataFrame:
     """Return trials with every column that a formula may use: the task's, and the circuit's measures."""
     versions = {repr(task): task for task in tasks}.values()
-    table = pd.concat([rehearse(task)[0] for task in versions], ignore_index=True)
+    return _measured(measures, pd.concat([rehearse(task)[0] for task in versions], ignore_index=True))
+
+
+def _measured(measures: Iterable[str], table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: stream(0, name).lognormal(size=len(table)) for name in measures})
 
 

@@ -244,6 +244,8 @@ class LinkResult(SimulationResult):
         If the study has models.
     accounts, account_parameters, overlay, matches : DataFrame
         If it has accounts, or an overlay.
+    ranking, post_hoc, simulation, generalization : DataFrame
+        If it judges its models by those checks. Each check also has a summary by condition.
     """
 
     def page(self) -> Page:

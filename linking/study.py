@@ -24,7 +24,13 @@ ZERO = "0"
 """As `versus`, it sets a condition against zero. No label can be a number."""
 
 Settings = Annotated[dict[str, Any], AfterValidator(flatten)]
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
 
 
 def _check_label(label: str) -> str:
@@ -143,6 +149,30 @@ class OverlayEntry(Section):
     weighted: bool = False
 
 
+Check = Literal[
+    "post-hoc",
+    "simulation",
+    "generalization",
+    "consistency",
+    "cross-validation",
+    "equal-payoffs",
+    "split-half",
+]
+
+
+class JudgingEntry(Section):
+    """The `checks` of every model that is fitted to a `task`.
+
+    `second` is another of the study's tasks, on which the same networks' estimates are tried. `runs` is the
+    number of free simulations for each network.
+    """
+
+    checks: Annotated[list[Check], BeforeValidator(_listed)] = Field(["post-hoc", "simulation"], min_length=1)
+    task: str = ""
+    second: str = ""
+    runs: int = 100
+
+
 class Expectation(Section):
     """A result stated in advance, for a model's `parameter` or a behavioural `score`.
 
@@ -217,6 +247,7 @@ class Study(Section):
     models: list[ModelEntry] = Field(default_factory=list, max_length=10)
     accounts: list[Account] = Field(default_factory=list, max_length=10)
     overlay: OverlayEntry | None = None
+    judging: JudgingEntry | None = None
     people: list[People] = Field(default_factory=list, max_length=10)
     expect: list[Expectation] = Field(default_factory=list)
     gates: Gates = Gates()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -111,15 +112,18 @@ def _analyse(
     for estimator in plan.estimators:
         mine = behaviour.healthy(select(trials, task=estimator.task_label))
         doing = "Fitting" if estimator.entry.rival else "Fitting and recovering"
+        judge = None
+        if plan.judging and estimator in plan.judging.estimators:
+            judge = partial(plan.judging.judge, behaviour.healthy(trials))
         with step(f"{doing} {estimator.label}", progress):
-            parts.append(estimator.analyse(mine, study, jobs))
+            parts.append(estimator.analyse(mine, study, jobs, judge))
     found = {
         name: pd.concat(
             [part[name] for part in parts if name in part] or [pd.DataFrame(columns=columns)],
             ignore_index=True,
         )
         for name, columns in (COLUMNS if study.models else {}).items()
-    }
+    } | (plan.judging.combine(parts) if plan.judging else {})
 
     analysed = [
         name in plan.scores[task] for task, name in zip(scores["task"], scores["parameter"], strict=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.linking.report import mechanisms
+from crosslevel.linking.report import judging, mechanisms
 from crosslevel.linking.report.page import Finding
 from crosslevel.linking.report.simulation import explained, headline, health
 from crosslevel.linking.report.words import counted, fixed, interval, listed, number, sentence
@@ -29,11 +29,35 @@ def findings(result: LinkResult) -> list[Finding]:
     """Return what a reader should know, most important first."""
     effect = result.settings["study"]["effect"]
     found = health(result) + [_expectation(result, row) for row in result.expectations.itertuples()]
-    found += mechanisms.findings(result)
+    found += mechanisms.findings(result) + judging.findings(judged(result)) + _unjudged(result)
     if "comparison" in result.tables:
         found += [_dissociation(row) for row in result.dissociations.itertuples()]
         found += _links(result) + _fits(result) + _recoveries(result)
     return [*found, *_behaviour(result), Finding(_EFFECTS[effect], effect)]
+
+
+def _checks(result: LinkResult) -> list[str]:
+    """Return the names of the main tables that the study's ``judging`` should give."""
+    entry = result.settings["study"].get("judging") or {"checks": []}
+    return [name.replace("-", "_") for name in entry["checks"]]
+
+
+def judged(result: LinkResult) -> dict[str, pd.DataFrame]:
+    """Return the tables of the study's ``judging``."""
+    starts = (*_checks(result), "ranking")
+    return {name: table for name, table in result.tables.items() if name.startswith(starts) and len(table)}
+
+
+def _unjudged(result: LinkResult) -> list[Finding]:
+    tables, found = judged(result), []
+    for name in _checks(result):
+        done = set(tables[name]["condition"]) if name in tables else set()
+        if lacking := [condition for condition in result.design["condition"] if condition not in done]:
+            check = name.replace("_", "-")
+            found.append(
+                Finding(f"The check {check} could not be run for {listed(lacking)}.", "judging", "bad")
+            )
+    return found
 
 
 def overall_fit(comparison: pd.DataFrame) -> pd.DataFrame:

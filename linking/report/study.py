@@ -1,13 +1,14 @@
 """The report of a study: findings first, then the circuit, behaviour, fit, recovery, links and method."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from crosslevel.abstractions.design import label
-from crosslevel.linking.report import mechanisms, simulation
-from crosslevel.linking.report.findings import alike, findings, overall_fit
+from crosslevel.linking.report import judging, mechanisms, simulation
+from crosslevel.linking.report.findings import alike, findings, judged, overall_fit
 from crosslevel.linking.report.page import Block, Figures, Page, Picture, Table, Text
 from crosslevel.linking.report.words import (
     MISSING,
@@ -40,6 +41,7 @@ def page(result: LinkResult) -> Page:
             "The circuit": simulation.circuit(result),
             "Behaviour": [*simulation.behaviour(result, predicted=fitted), _score_effects(result)],
             "Fit": _fit(result) if fitted else [],
+            "Judging the models": _judged(result),
             "Recovery": _recovery(result) if fitted else [],
             "Links": _links(result) if fitted else [],
             "Accounts": mechanisms.accounts(result),
@@ -138,6 +140,17 @@ def _fit(result: LinkResult) -> list[Block]:
             grid=len(curves) > 2,
         ),
     ]
+
+
+def _judged(result: LinkResult) -> list[Block]:
+    if not (tables := judged(result)):
+        return []
+    task, entry = next(iter(tables.values()))["task"].iloc[0], result.settings["study"]["judging"]
+    text = f"The models are fitted to {task}, and each network counts as a person."
+    if entry["second"]:
+        text += f" The second task is {entry['second']}, which the same networks do, starting naive."
+    known = SimpleNamespace(**result.settings["tasks"][task])
+    return [Text(text), *judging.blocks(tables, known), *judging.parameter_blocks(tables)]
 
 
 def _recovery(result: LinkResult) -> list[Block]:
