@@ -108,7 +108,7 @@ def fit(
         `fixed`, `shared`, `split` and `formulas` apply to each model that has the parameter named.
     method : {"map", "ml", "hierarchical", "ep-abc"}
         Maximum a posteriori, under each parameter's declared prior; maximum likelihood; hierarchical Bayes;
-        or, for a model of response times that does not learn, each subject's posterior from simulations alone.
+        or, for a model of response times that does not learn, each subject's posterior by simulation.
     fixed : mapping, optional
         Values to hold, such as ``{"beta": 3}`` or ``{"rho[phase=train]": 0}``.
     shared : list of str, optional

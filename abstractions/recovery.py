@@ -78,7 +78,7 @@ class RecoveryResult(Tables):
     def recovery_correlations(self) -> pd.DataFrame:
         table, rows = self.recovery.assign(estimates=self.recovery["estimate"]), []
         table["errors"] = table["estimate"] - table["true"]
-        table["name"] = list(map(label, table["parameter"], table["term"]))
+        table["name"] = list(map(label, table["parameter"], table["term"], strict=True))
         for model, own in table.groupby("model", sort=False):
             own = own[
                 own["subject"].notna() == own["subject"].notna().any()

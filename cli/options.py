@@ -50,7 +50,7 @@ Method = Annotated[
     str,
     Option(
         metavar="NAME",
-        help="map (with priors), ml (without), hierarchical (groups and people at once) or ep-abc (by simulation).",
+        help="map (with priors), ml (without), hierarchical or ep-abc (by simulation).",
         rich_help_panel=FITTING,
     ),
 ]
@@ -182,7 +182,7 @@ def regressors(onsets: Many, **others: Any) -> dict[str, Any]:
     onset = pairs("--onset", [text for text in onsets or () if "=" in text], "LATENT=COLUMN")
     if len(plain := {text for text in onsets or () if "=" not in text}) > 1:
         raise InputError("Give one --onset COLUMN, and any others as --onset LATENT=COLUMN.")
-    return given(onset=onset | {"": text for text in plain} or None, **others)
+    return given(onset=onset | ({"": plain.pop()} if plain else {}) or None, **others)
 
 
 def given(**values: Any) -> dict[str, Any]:

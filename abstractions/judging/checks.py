@@ -91,7 +91,7 @@ def judge(
 
 @dataclass(frozen=True)
 class Plan:
-    """The checks that will be run, each marked if it was asked for by name, and notes on those that will not."""
+    """The checks to run, each marked if it was asked for by name, and notes on those left out."""
 
     request: Request
     named: Mapping[str, bool]

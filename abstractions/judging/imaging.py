@@ -161,8 +161,8 @@ class Events:
             gaps = times.dropna().groupby([timed[key] for key in timed], dropna=False).diff()
             if (back := gaps <= 0).any():
                 raise InputError(
-                    f"The onsets in {column} do not rise for subject {trials['subject'][back.idxmax()]}. If the "
-                    "clock restarts with each run of the scanner, name their column with --scan-run COLUMN."
+                    f"The onsets in {column} do not rise for subject {trials['subject'][back.idxmax()]}. "
+                    "If the clock restarts with each run of the scanner, add --scan-run COLUMN."
                 )
             if gaps.median() > _LONGEST_GAP:
                 raise InputError(

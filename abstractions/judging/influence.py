@@ -138,7 +138,7 @@ def _alone(row: Any, count: int) -> tuple[str, str]:
 
 def _claim(table: pd.DataFrame, made_of: Mapping[str, Collection[str]]) -> dict[str, str]:
     """Judge the claim that the ``wanted`` quantities move as stated, and that no other does."""
-    names = pd.Series(map(label, table["parameter"], table["term"]), table.index)
+    names = pd.Series(map(label, table["parameter"], table["term"], strict=True), table.index)
     meant, moves = table["wanted"].notna(), table["state"] == "moves"
     ignored = {*made_of, *(name for own in table.loc[meant, "parameter"] for name in made_of.get(own, ()))}
     other, unresolved = ~meant & ~table["parameter"].isin(ignored), table["state"] == "unresolved"

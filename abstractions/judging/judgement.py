@@ -114,7 +114,7 @@ class Judgement(Tables):
         return {name: _legible(table) for name, table in found.items()}
 
     def plot_simulation(self) -> Figure:
-        """Draw people's learning curves and those of each model's free runs, with a row for each condition."""
+        """Draw people's learning curves and each model's free runs, with a row for each condition."""
         from crosslevel.abstractions.judging.plots import plot_curves
 
         return plot_curves(self._simulated("simulation_curves"), self.task.curve_labels)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def spearman_brown(r: pd.Series) -> pd.Series:
-    """Return the reliability of the whole from the correlation of its halves. A negative one keeps its range."""
+    """Return the reliability of the whole from the correlation of its halves. It stays within ±1."""
     return 2 * r / (1 + r.abs())
 
 

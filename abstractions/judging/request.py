@@ -34,8 +34,8 @@ RUNS, SPLITS, FOLDS = (
 )
 _MARGIN = Parameter("margin", 0.1, 1e-12)
 _FEWEST_RUNS = 20
-_BUDGET, _STEPPED, _TIMED = 40_000_000, 25, 100
-"""The compiled trials that a simulation gets unasked, and how many of them one trial of each other kind costs."""
+_BUDGET, _STEPPED, _TIMED = 20_000_000, 20, 100
+"""The compiled trials that a simulation gets unasked, and the cost in them of each other kind of trial."""
 
 
 @dataclass(frozen=True)

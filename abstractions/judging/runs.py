@@ -21,8 +21,9 @@ from crosslevel.core.seeds import stream
 from crosslevel.tasks import NONE, Epoch, Response, Task
 from crosslevel.tasks.base import UNNAMED, WHO, histories
 
-_LANES = 1024
+_LANES = 256
 _MOST_SCRIPTS, _FEWEST_SCRIPTS, _SCRIPT_ROWS = 128, 8, 400_000
+_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 _ROWS = 500_000  # of simulated trials in memory at a time
 
 
@@ -183,7 +184,10 @@ def _whole_runs(model: Any, size: Hashable, layout: Layout, by_draw: bool) -> Ca
         terms, script = list(values), (uniforms[0] * scripts).astype(int)
 
         def dealt(name: str, channel: Any, place: Any) -> Any:
-            return jax.tree.map(lambda array: array[script, channel, place], tape[name])
+            # One flat index, with no check of its bounds, compiles and runs far quicker than three.
+            row = (script * channels + channel) * length + place
+            flat = jax.tree.map(lambda array: array.reshape(-1, *array.shape[3:]), tape[name])
+            return jax.tree.map(lambda array: array.at[row].get(**_UNCHECKED), flat)
 
         def at(t: Any) -> SimpleNamespace:
             return SimpleNamespace(**on_trials(layout, terms, dealt("term", 0, t), jnp))
@@ -204,7 +208,9 @@ def _whole_runs(model: Any, size: Hashable, layout: Layout, by_draw: bool) -> Ca
         first, trials = (model.start(at(0), size), jnp.zeros(channels, int), 0.0), jnp.arange(length)
         (*_, check), channel = jax.lax.scan(step, first, (trials, uniforms[1:]))
         sizes = tape["size"][script]
-        totals = jnp.zeros_like(sizes).at[tape["cell"][script]].add(tape["value"][script, channel, trials])
+        totals = (
+            jnp.zeros_like(sizes).at[tape["cell"][script]].add(dealt("value", channel, trials), **_UNCHECKED)
+        )
         return (totals / sizes)[:-1], check
 
     return jax.jit(jax.vmap(run, in_axes=(0, 0, None)))

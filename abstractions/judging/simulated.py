@@ -80,7 +80,7 @@ def simulated_fit(
 ) -> dict[str, pd.DataFrame]:
     """Find the parameters whose free runs match each person's or each condition's curves.
 
-    They are then set against the one-step-ahead estimates, on `count` runs a person that the search never saw.
+    They are then set against the one-step-ahead estimates, on `count` fresh runs for each person.
     """
     runs, scores, parameters = Runs(fit.task, fit.trials, seed), [], []
     targets = [units for _, units in _groups(runs)]

@@ -1,6 +1,6 @@
-"""The findings and blocks of the checks of fitted models, from their tables."""
+"""The tables and figures of the checks of fitted models."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,152 +8,21 @@ import pandas as pd
 
 from crosslevel.abstractions.design import label
 from crosslevel.abstractions.judging import plots
-from crosslevel.abstractions.judging.judgement import BY_GROUP, BY_PERSON, POST_HOC
-from crosslevel.abstractions.judging.post_hoc import gain_in
-from crosslevel.abstractions.recovery import GOOD_CORRELATION
-from crosslevel.linking.report.page import Block, Figures, Finding, Picture, Table, Text
+from crosslevel.linking.report.judgements import Tables, findings
+from crosslevel.linking.report.page import Block, Figures, Picture, Table, Text
 from crosslevel.linking.report.simulation import MOST_CONDITIONS
-from crosslevel.linking.report.words import MISSING, counted, fixed, interval, listed, number
+from crosslevel.linking.report.words import MISSING, counted, fixed, interval, number
 
-Tables = Mapping[str, pd.DataFrame]
+__all__ = ["blocks", "findings", "parameter_blocks", "recovery_blocks"]
+
 Cells = Callable[[Any], dict[str, str]]
 
-DECISIVE = 0.95
-"""The protected exceedance probability above which a model is called the commonest."""
 _MOST_ROWS, _MOST_PANELS = 16, 24  # in a table that is not folded; in one figure
-_TONES = {"passed": "good", "failed": "bad", "unresolved": "open"}
 _METHODS = (
-    "Post hoc fit predicts each choice from the person’s own history, so it rewards a model that follows their "
-    "habits. The simulation method lets the fitted model do the task alone, so it rewards one that learns what "
-    "they learned, and pays nothing for parameters. They can disagree (Konstantinidis et al. 2014)."
+    "Post hoc fit predicts each choice from the person’s own history, so it rewards a model that follows "
+    "their habits. The simulation method lets the fitted model do the task alone, so it rewards one that "
+    "learns as they did, and it has no penalty for parameters. They can disagree (Konstantinidis 2014)."
 )
-
-
-def findings(tables: Tables) -> list[Finding]:
-    """Return a sentence or two on each check whose tables are there."""
-    makers = {
-        "post_hoc_summary": _on_baseline,
-        "ranking": _on_ranking,
-        "selection": _on_selection,
-        "generalization_summary": _on_generalization,
-        "equal_payoffs_summary": _on_equal_payoffs,
-        "influence_summary": _on_claims,
-    }
-    found = [one for name, make in makers.items() if name in tables for one in make(tables[name])]
-    for name, column, tag, words in (
-        ("recovery_summary", "correlation", "recovery", "recovered at the fitted values"),
-        ("split_half", "reliability", "reliability", "reliable between halves"),
-        ("test_retest", "consistency", "reliability", "reliable between occasions"),
-        ("consistency", "correlation", "consistency", "consistent between the tasks"),
-    ):
-        if name in tables:
-            each = (
-                tables[name].groupby(["model", "parameter", "term"], sort=False, dropna=False)[column].mean()
-            )
-            good = (each >= GOOD_CORRELATION).groupby("model", sort=False)
-            counts = listed(f"{own.sum()} of {len(own)} in {model}" for model, own in good)
-            text = f"Quantities that are {words} (r ≥ {GOOD_CORRELATION:g}): {counts}."
-            found.append(Finding(text, tag, "good" if good.all().all() else "open"))
-    return found
-
-
-def _overall(summary: pd.DataFrame, column: str) -> pd.Series:
-    """Return each model's mean over all people, from the means of the conditions."""
-    totals = (summary[column] * summary["n_subjects"]).groupby(summary["model"], sort=False).sum(min_count=1)
-    return totals / summary.groupby("model", sort=False)["n_subjects"].sum()
-
-
-def _on_baseline(summary: pd.DataFrame) -> list[Finding]:
-    column = gain_in(summary)
-    gains, shares = _overall(summary, column), _overall(summary, "share_better")
-    best, by = gains.idxmax(), "BIC" if column == "bic_gain" else "leave-one-out"
-    text = f"{best} {'beats' if gains[best] > 0 else 'falls behind'} a baseline that learns nothing, by "
-    text += f"{fixed(abs(gains[best]), 1)} a subject in {by}."
-    text += f" It is the better for {shares[best]:.0%} of them." if pd.notna(shares[best]) else ""
-    if len(worse := gains.index[gains <= 0].drop(best, errors="ignore")):
-        text += f" No better than the baseline: {listed(worse)}."
-    return [Finding(text, "post hoc", "good" if gains[best] > 0 else "bad")]
-
-
-def _on_ranking(ranking: pd.DataFrame) -> list[Finding]:
-    by = {name: rows.set_index("model") for name, rows in ranking.groupby("criterion", sort=False)}
-    order = {name: ", ".join(rows.index) for name, rows in by.items()}
-    found = []
-    if POST_HOC in by and BY_PERSON in by:
-        post_hoc, person, group = (by[name].index[0] for name in (POST_HOC, BY_PERSON, BY_GROUP))
-        if post_hoc == person == group:
-            text = f"Post hoc fit and the simulation method both prefer {post_hoc}."
-        else:
-            text = f"Post hoc fit and the simulation method disagree on the best model: {post_hoc} post hoc, but "
-            text += (
-                f"{person} in simulation."
-                if person == group
-                else f"in simulation {person} by person and {group} by group."
-            )
-            gaps = by[POST_HOC]["low"][person], by[BY_PERSON]["low"][post_hoc]
-            text += " The gap may be chance." * bool(post_hoc != person and min(gaps) <= 0)
-        agreed = order[POST_HOC] == order[BY_PERSON]
-        text += (
-            ""
-            if agreed
-            else f" Best first, post hoc: {order[POST_HOC]}. Simulated, by person: {order[BY_PERSON]}."
-        )
-        same = post_hoc == person == group
-        found.append(Finding(text, "simulation" if same else "disagree", "good" if same else "open"))
-    if "cross-validation" in by:
-        first, second = by["cross-validation"].index[:2]
-        text = f"{first} best predicts trials that were left out"
-        text += (
-            "."
-            if by["cross-validation"]["low"].iloc[1] > 0
-            else f", though not clearly better than {second}."
-        )
-        found.append(Finding(text, "cross-validation"))
-    return found
-
-
-def _on_selection(table: pd.DataFrame) -> list[Finding]:
-    best = table.loc[table.groupby("condition", sort=False)["protected_exceedance"].idxmax()]
-    parts = [
-        f"{row.model} ({fixed(row.protected_exceedance)})" + f" in {row.condition}" * (len(best) > 1)
-        for row in best.itertuples()
-    ]
-    clear = (best["protected_exceedance"] > DECISIVE).all()
-    text = f"Likeliest to be the commonest model, with its protected exceedance probability: {listed(parts)}."
-    text += f" Below {DECISIVE:g} that is undecided." * (not clear)
-    return [Finding(text, "selection", "good" if clear else "open")]
-
-
-def _on_generalization(summary: pd.DataFrame) -> list[Finding]:
-    gains, shares = _overall(summary, "g2"), _overall(summary, "share_better")
-    best = gains.idxmax()
-    text = f"With its estimates frozen, {best} predicts the second task{' best' * (len(gains) > 1)}, with a G² of "
-    text += (
-        f"{fixed(gains[best], 1)} a subject against chance. It beats chance for {shares[best]:.0%} of them."
-    )
-    return [Finding(text, "generalization", "good" if gains[best] > 0 else "bad")]
-
-
-def _on_equal_payoffs(summary: pd.DataFrame) -> list[Finding]:
-    equal, real = _overall(summary, "g2"), _overall(summary, "g2_real")
-    if not (
-        parts := [f"{name} {fixed(g2, 1)} of {fixed(real[name], 1)}" for name, g2 in equal.items() if g2 > 0]
-    ):
-        return [Finding("With equal payoffs no model beats the baseline.", "equal payoffs")]
-    text = f"G² a subject that remains with equal payoffs, and so comes from past choices alone: {listed(parts)}."
-    return [Finding(text, "equal payoffs")]
-
-
-def _on_claims(table: pd.DataFrame) -> list[Finding]:
-    return [
-        Finding(
-            f"Specific influence of {row.condition}, against {row.reference}, in {row.model} ({row.expected}): "
-            f"{row.reason}.",
-            str(row.outcome),
-            _TONES[str(row.outcome)],
-        )
-        for row in _few(table).itertuples()
-    ]
 
 
 def blocks(tables: Tables, task: Any) -> list[Block]:
@@ -226,7 +95,7 @@ def _ranks(ranking: pd.DataFrame) -> Table:
     for row in ranking.itertuples():
         own = rows.setdefault(str(row.model), {"Model": str(row.model)})
         own[str(row.criterion).capitalize()] = f"{row.rank}{'*' * bool(row.low > 0)} ({number(row.value)})"
-    caption = "Each model’s rank, with its mean for a subject. A star marks one that is behind the best by a paired 95% interval"
+    caption = "Each model’s rank (and mean for a subject). * Behind the best, by a paired 95% interval"
     return Table(caption, list(rows.values()), key=True)
 
 
@@ -240,8 +109,8 @@ def _figures(tables: Tables, task: Any) -> list[Block]:
     people = partial(plots.plot_people, tables.get("post_hoc"), tables["simulation"])
     return [
         Figures(
-            f"The simulation method: the mean of {runs:,} free runs for each subject. A band holds the group’s mean "
-            "in 95% of the runs.",
+            f"The simulation method: the mean of {runs:,} free runs for each subject. A band holds the "
+            "group’s mean in 95% of the runs.",
             pictures,
         ),
         Figures(
@@ -262,8 +131,8 @@ def _simulated_fit(scores: pd.DataFrame, parameters: pd.DataFrame) -> list[Block
     return [
         _table(
             medians(scores),
-            "Fitting by simulated participants, for a group or the median subject: the gain in deviation (MSD) on "
-            "fresh runs, and its cost in log-likelihood (LL)",
+            "Fitting by simulated participants, for a group or the median subject: mean squared deviation "
+            "(MSD) on fresh runs, and log-likelihood (LL)",
             lambda row: (
                 {"Fitted to": row.by, "MSD, one step": number(row.msd_one_step)}
                 | {

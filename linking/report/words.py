@@ -45,8 +45,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def assignments(settings: Mapping[str, Any]) -> str:
-    """Return settings as ``a=1, b=2``."""
-    return ", ".join(f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items())
+    """Return settings as ``a=1, b=2``. A long list, such as a deck of cards, is only counted."""
+    short = {
+        k: f"({len(v)} values)" if isinstance(v, tuple) and len(v) > 20 else v for k, v in settings.items()
+    }
+    return ", ".join(f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in short.items())
 
 
 def sentence(text: str) -> str:
