@@ -14,7 +14,6 @@ from crosslevel.core.folders import claim, write_file
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _LABELS = ("subject", "condition", "session", "choice", "term")
-_ROUNDS_FLOATS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)  # later, it is exact by default
 _STYLE: dict[str, Any] = {"index": False, "na_rep": "", "max_rows": 200, "float_format": "{:.3f}".format}
 
 
@@ -33,7 +32,7 @@ def _map_text(table: pd.DataFrame, change: Any) -> pd.DataFrame:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         changed = {cell: change(cell) for cell in table[name].dropna().unique() if change(cell) != cell}
         if changed:
-            table[name] = table[name].astype(object).replace(changed)
+            table[name] = table[name].astype(object).map(changed).fillna(table[name].astype(object))
     return table.rename(columns=change)
 
 
@@ -47,10 +46,7 @@ def write_table(table: pd.DataFrame, path: str | Path) -> Path:
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """Read back a table of `write_table`. Labels such as ``subject`` stay text, and numbers are exact."""
-    exact = {"float_precision": "round_trip"} if _ROUNDS_FLOATS else {}
-    table = pd.read_csv(
-        path, dtype=dict.fromkeys(_LABELS, str), keep_default_na=False, na_values=[""], **exact
-    )
+    table = pd.read_csv(path, dtype=dict.fromkeys(_LABELS, str), keep_default_na=False, na_values=[""])
     return _map_text(table, unescape)
 
 

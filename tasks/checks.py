@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crosslevel.tasks.base import WHO, Task, histories
-from crosslevel.tasks.columns import MISSING, each, number, refuse
+from crosslevel.tasks.columns import MISSING, each, number, plain_numbers, refuse
 from crosslevel.tasks.files import listed
 
 TYPICAL_RT = (0.02, 30.0)
@@ -23,14 +23,23 @@ def one_spelling(labels: pd.Series, notes: list[str]) -> pd.Series:
     spelling = {label: first.setdefault(plain[label], label) for label in texts}
     changed = {label: kept for label, kept in spelling.items() if label != kept}
     notes += [f"Took {labels.name} {label!r} to be {kept!r}." for label, kept in list(changed.items())[:5]]
-    return labels.replace(changed) if changed else labels
+    if labels.name == "subject" and all(re.fullmatch(r"\d+(\.0)?", label) for label in texts):
+        changed = {label: label[:-2] for label in texts if label.endswith(".0")}  # written as floats
+    return each(labels, lambda label: changed.get(label, label)) if changed else labels
 
 
 def covariate(column: pd.Series, notes: list[str]) -> pd.Series:
     """Return a column of text as numbers if it holds nothing else. Codes such as ``007`` stay text."""
+    numbers = plain_numbers(column)
+    if numbers is None and (numbers := _spelt_numbers(column, notes)) is None:
+        return column
+    return numbers.astype(int) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
+
+
+def _spelt_numbers(column: pd.Series, notes: list[str]) -> pd.Series | None:
     cells = [cell for cell in column.dropna().unique() if cell.casefold() not in MISSING]
     if any(re.match(r"0\d|\d{16}", cell) for cell in cells):
-        return column
+        return None
     values = {}
     for cell in cells:
         with suppress(ValueError):
@@ -38,9 +47,8 @@ def covariate(column: pd.Series, notes: list[str]) -> pd.Series:
     if words := [cell for cell in cells if cell not in values]:
         if len(values) > max(len(cells) / 4, 5):
             notes.append(f"Took {column.name} as labels, not numbers, because it holds {words[0][:40]!r}.")
-        return column
-    numbers = each(column, lambda cell: values.get(cell, np.nan))
-    return numbers.astype(int) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
+        return None
+    return each(column, lambda cell: values.get(cell, np.nan))
 
 
 def unsigned(trials: pd.DataFrame, role: str, notes: list[str]) -> pd.DataFrame:
@@ -163,7 +171,8 @@ def _check_counted(trials: pd.DataFrame, task: Task, notes: list[str]) -> None:
         ~rises,
         "subject {subject}'s trial number falls back to {trial:g}. Rows must be in the order of the trials: "
         "sort them and remove repeats. If learning starts again here, name the column that says so with "
-        "--column session=HEADER or condition=HEADER. To trust the order of the rows, use --column trial=",
+        "--column subject=HEADER, session=HEADER or condition=HEADER. To trust the order of the rows, use "
+        "--column trial=",
     )
 
 

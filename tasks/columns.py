@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -29,13 +30,18 @@ def milliseconds(cell: str) -> float:
     return number(cell)
 
 
+def composed(text: str) -> str:
+    """Return text with each accent joined to its letter. macOS keeps them apart."""
+    return unicodedata.normalize("NFC", text)
+
+
 def canonical(cell: Any) -> str:
     """Return the form in which codes are compared: ``1``, ``1.0`` and ``1,0`` agree, in any case."""
     text = str(cell).strip().casefold()
     try:
         return f"{number(text):.15g}"
     except ValueError:
-        return text
+        return composed(text)
 
 
 def identifier(cell: Any) -> str:
@@ -47,7 +53,7 @@ def identifier(cell: Any) -> str:
 @lru_cache(2**12)
 def header_key(header: str) -> str:
     """Return the form in which headers are compared: ``RT (ms)`` and ``rt_ms`` agree."""
-    return "".join(filter(str.isalnum, header.casefold()))
+    return "".join(filter(str.isalnum, composed(header).casefold()))
 
 
 def one_of(meanings: Mapping[Any, Any]) -> Callable[[str], Any]:
@@ -102,6 +108,23 @@ def each(column: Any, change: Callable[[Any], Any]) -> Any:
     codes, cells = column.factorize(use_na_sentinel=False)
     changed = type(column)([change(cell) for cell in cells], dtype=None if len(cells) else object)
     return changed.take(codes).set_axis(column.index)
+
+
+def plain_numbers(column: Any) -> Any:
+    """Return a Series of text as floats if it holds only plain numbers and gaps, and otherwise None.
+
+    It agrees with `number`, and is several times quicker than `each` where most cells differ. Codes such as
+    ``007`` are not plain.
+    """
+    try:
+        cells = column.mask(column.isna() | column.isin(("", "NA", "NaN", "nan")), "NAN").to_numpy(object)
+        text = " " + " ".join(cells)
+        if re.search(r"[^-+.\deE NA]", text) or re.search(r" (?:0\d|\d{16})", text):
+            return None
+        values = cells.astype(float)
+    except TypeError, ValueError:
+        return None
+    return None if np.isinf(values).any() else type(column)(values, column.index)
 
 
 def braced(text: str) -> str:

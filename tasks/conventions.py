@@ -26,6 +26,8 @@ class Convention:
         Other headers that a file must have.
     interleaved : bool
         Whether its sessions are separate problems whose trials alternate.
+    strict : bool
+        Whether its headers can be read in no other way, so that a stray code is an error.
     """
 
     name: str
@@ -33,6 +35,7 @@ class Convention:
     roles: Mapping[str, tuple[str, Codes]]
     marks: tuple[str, ...] = ()
     interleaved: bool = False
+    strict: bool = False
 
     @property
     def headers(self) -> set[str]:
@@ -88,6 +91,7 @@ CONVENTIONS: Mapping[str, tuple[Convention, ...]] = {
             "hBayesDM's pst",
             "options 1 to 6 are A to F, and choice is 1 for the first in type",
             {"pair": ("type", _among(_TYPES)), "chosen_side": ("choice", _among({1: "left", 0: "right"}))},
+            strict=True,
         ),
         Convention(
             "hBayesDM's pstRT",
@@ -95,18 +99,21 @@ CONVENTIONS: Mapping[str, tuple[Convention, ...]] = {
             {"pair": ("cond", _among(dict(enumerate(PAIRS, 1)))), "correct": ("choice", _among({1: 1, 2: 0}))}
             | _FEEDBACK,
             ("subjid",),
+            strict=True,
         ),
         Convention(
             "HDDM's learning",
             "response is 1 for the better option",
             {"pair": ("cond", _among({pair: pair for pair in PAIRS})), "correct": ("response", _BINARY)}
             | _FEEDBACK,
+            strict=True,
         ),
         Convention(
             "HDDM's learning",
             "split_by 0, 1 and 2 are AB, CD and EF, and response is 1 for the better option",
             {"pair": ("splitby", _among(dict(enumerate(PAIRS)))), "correct": ("response", _BINARY)}
             | _FEEDBACK,
+            strict=True,
         ),
     ),
     "bandit": (
@@ -122,6 +129,7 @@ CONVENTIONS: Mapping[str, tuple[Convention, ...]] = {
             "response 1 is arm 1 and 0 is arm 2, and each split_by is learned on its own, as a session",
             _UPPER_ARM | {"session": ("splitby", _anything)},
             interleaved=True,
+            strict=True,
         ),
     ),
     "two-choice": (

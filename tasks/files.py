@@ -130,7 +130,9 @@ def read_text(path: Path, what: str) -> str:
 def _opening(source: object, remedy: str) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except InputError:
+        raise
+    except (*_DAMAGE, ValueError) as error:
         reason = str(getattr(error, "strerror", None) or error)[:200].rstrip(".")
         raise InputError(f"Cannot read {source}: {reason}. {remedy}") from None
 
@@ -206,7 +208,8 @@ def _members(archive: zipfile.ZipFile, source: str, notes: list[str]) -> list[st
 def listed(names: Iterable[Any], most: int) -> str:
     """Return the first `most` names, each cut to a legible length, and how many more there are."""
     texts = [str(name)[:60] for name in names]
-    return ", ".join(texts[:most]) + f" and {len(texts) - most:,} more" * (len(texts) > most)
+    shown = ", ".join(text if text.isprintable() else repr(text) for text in texts[:most])
+    return shown + f" and {len(texts) - most:,} more" * (len(texts) > most)
 
 
 def _decoded(data: bytes, source: str) -> str:

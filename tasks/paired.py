@@ -22,7 +22,7 @@ PERCENT = {"A": 80, "B": 20, "C": 70, "D": 30, "E": 60, "F": 40}
 PAYS = np.array(list(PERCENT.values())) / 100
 """Frank's reward probabilities. Under any others, the options keep this order."""
 PAIRS = ("AB", "CD", "EF")
-_PAYOFFS = ("reward_if_correct", "reward_if_error")
+PAYOFFS = ("reward_if_correct", "reward_if_error")
 
 _option = one_of({label: label for label in PERCENT} | {p: label for label, p in PERCENT.items()})
 _phase = one_of(
@@ -67,7 +67,7 @@ class PairedTask(ChoiceTask):
         Column("correct", "1 (better option chosen) or 0", binary),
         Column("chosen_side", "left or right", CHOICE.parse),
         replace(REWARD, required=False, patchy=True),
-        *(replace(REWARD, name=name, required=False, patchy=True) for name in _PAYOFFS),
+        *(replace(REWARD, name=name, required=False, patchy=True) for name in PAYOFFS),
         RT,
         DEADLINE,
     )
@@ -153,10 +153,10 @@ class PairedTask(ChoiceTask):
 
 def _with_reward(trials: pd.DataFrame, train: pd.Series) -> pd.DataFrame:
     """Return `trials` with ``reward``, which each file of training trials must give in some form."""
-    given, correct = trials.reindex(columns=["reward", *_PAYOFFS]), trials["correct"]
-    if 0 < len(trials.columns.intersection(_PAYOFFS)) < len(_PAYOFFS):
-        raise InputError("Name the columns of both {} and {}, or else that of reward.".format(*_PAYOFFS))
-    earned = given[_PAYOFFS[0]].where(correct == 1, given[_PAYOFFS[1]]).where(correct.notna())
+    given, correct = trials.reindex(columns=["reward", *PAYOFFS]), trials["correct"]
+    if 0 < len(trials.columns.intersection(PAYOFFS)) < len(PAYOFFS):
+        raise InputError("Name the columns of both {} and {}, or else that of reward.".format(*PAYOFFS))
+    earned = given[PAYOFFS[0]].where(correct == 1, given[PAYOFFS[1]]).where(correct.notna())
     reward = given["reward"].where(given["reward"].notna(), earned)
     refuse(
         trials,
@@ -164,7 +164,7 @@ def _with_reward(trials: pd.DataFrame, train: pd.Series) -> pd.DataFrame:
         "training needs its feedback, but there is no column for reward (1 or 0). Name it with --column "
         "reward=HEADER, or mark test trials with --column phase=HEADER.",
     )
-    return trials.drop(columns=list(_PAYOFFS), errors="ignore").assign(reward=reward)
+    return trials.drop(columns=list(PAYOFFS), errors="ignore").assign(reward=reward)
 
 
 def _check_payoffs(trials: pd.DataFrame) -> None:

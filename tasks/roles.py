@@ -17,17 +17,20 @@ from crosslevel.tasks.columns import (
     binary,
     braced,
     canonical,
+    composed,
     each,
     header_key,
     identifier,
     milliseconds,
     number,
+    plain_numbers,
     refuse,
 )
 from crosslevel.tasks.conventions import CONVENTIONS, SIGNED, Convention
 from crosslevel.tasks.files import Sheet, listed
 from crosslevel.tasks.filters import parse_filters
-from crosslevel.tasks.sources import LABEL, NAMES, Batch, find, named_part, parts
+from crosslevel.tasks.paired import PAYOFFS
+from crosslevel.tasks.sources import LABEL, NAMES, Batch, check_one_subject, find, named_part, parts
 
 LABELS = ("subject", "condition", "session")
 TIMES = ("rt", "rt_ms")
@@ -79,6 +82,8 @@ class Roles:
         for pair in (*self._units, set(TIMES)):  # a code means the same whichever unit the column is in
             both = {code: to for name in sorted(pair) for code, to in self.recode.get(name, {}).items()}
             self._codes |= dict.fromkeys(pair, both)
+        for name in self.known.keys() & PAYOFFS:
+            self._codes[name] = self.recode.get("reward", {}) | self.recode.get(name, {})
         self.filters = parse_filters(keep)
         self._conventions = [*CONVENTIONS.get(task.name, ()), *[SIGNED] * bool(task.signed)]
         given = [*self.columns.values(), *(test.header for test in self.filters)]
@@ -152,6 +157,7 @@ class Roles:
             return
         taken = {header_key(header): role for role, header in self._named.items()}
         adopted: dict[str, tuple[str, Mapping[str, Any]]] = {}
+        strays = list[tuple[str, pd.DataFrame]]()
         for role, (header, accept) in convention.roles.items():
             given = self._codes.get(role, {})
             elsewhere = header_key(self._named.get(role, header)) != header
@@ -161,10 +167,25 @@ class Roles:
                 return
             if set(given) - set(self._blank(role)):  # the user has translated the codes
                 adopted[role] = header, {}
-            elif (codes := accept(c for c in _codes_in(batches, header) if c not in given)) is None:
-                return
-            else:
+            elif (codes := accept(c for c in _codes_in(batches, header, role) if c not in given)) is not None:
                 adopted[role] = header, codes
+            elif convention.strict and role not in self._named:
+                cells = pd.concat([each(batch.column(header), canonical) for batch in batches])
+                stray = ~cells.isin(
+                    [*MISSING, *given, *(c for c in cells.unique() if accept([c]) is not None)]
+                )
+                if stray.mean() >= 0.5:
+                    return
+                strays.append((role, cells[stray].str[:40].to_frame("cell")))
+            else:
+                return
+        for role, rows in strays:
+            refuse(
+                rows,
+                rows["cell"].notna(),
+                f"{convention.roles[role][0]} holds '{{cell}}', which is no code in {convention.name} layout "
+                f"({convention.meaning}). If it marks a missed trial, add --recode {role}:{{cell}}=",
+            )
         if not any(
             codes or (role not in self._named and header != role) for role, (header, codes) in adopted.items()
         ):
@@ -209,7 +230,7 @@ class Roles:
             if all(has) or (any(has) and (role.patchy or (name in TIMES and not role.required))):
                 continue
             lacking = batches[has.index(False)]
-            if role.required or name in self.recode:
+            if role.required or (name in self.recode and not role.patchy):
                 raise InputError(
                     f"{lacking.source} has no column for {name} ({role.expects}). Its headers are: "
                     f"{listed(lacking.cells, 30)}. Name the right one with --column {name}=HEADER."
@@ -232,6 +253,8 @@ class Roles:
     def _table(self, batch: Batch, columns: Mapping[str, pd.Series], notes: list[str]) -> pd.DataFrame:
         cells, parsed, filed = batch.cells, self._parsed(columns, notes), LABEL in batch.names
         if "subject" not in parsed:
+            if "subject" not in self.columns:
+                check_one_subject(batch)
             by_sheet = filed and (batch.names[LABEL] != batch.names["file"]).any()
             what = "each sheet" if by_sheet else "each file" if filed else "the table"
             notes.append(f"No subject column: took {what} as one subject.")
@@ -242,7 +265,7 @@ class Roles:
         # A column that is named like a role, but does not play it, stays under another name.
         others = others.rename(columns={h: f"file_{h.lower()}" for h in others if h.lower() in self.known})
         if filed:
-            others = others.apply(lambda column: each(column, lambda cell: unescape(cell.strip()) or None))
+            others = others.apply(_cleaned)
             counters = {h: header_key(h) for h in others if header_key(h) in self.task.counters}
             others = others.rename(columns=lambda header: counters.get(header, unescape(header)))
         others = others.loc[:, ~others.columns.duplicated()]
@@ -273,7 +296,7 @@ class Roles:
         missing = {""} if label else MISSING  # "NA" may be initials, and "none" a condition
 
         def parse(cell: Any) -> Any:
-            text = unescape(cell.strip()) if isinstance(cell, str) else "" if pd.isna(cell) else str(cell)
+            text = _clean(cell) if isinstance(cell, str) else "" if pd.isna(cell) else str(cell)
             if codes:
                 text = codes.get(code(text), text).strip()
             if text.casefold() in missing:
@@ -285,8 +308,12 @@ class Roles:
             except ValueError, KeyError:
                 return invalid.append(cell)
 
-        numbers = role.parse is number and not codes and column.dtype.kind in "fiu"
-        values = column.astype(float) if numbers and not np.isinf(column).any() else each(column, parse)
+        values = None
+        if role.parse is number and not codes:
+            finite = column.dtype.kind in "fiu" and not np.isinf(column).any()
+            values = column.astype(float) if finite else plain_numbers(column)
+        if values is None:
+            values = each(column, parse)
         header = braced(str(column.name))
         if invalid:
             example, bad = braced(str(invalid[0]).strip().removesuffix(".0")[:40]), column.isin(invalid)
@@ -310,6 +337,17 @@ class Roles:
         return values.astype(float) if role.numeric else values
 
 
+def _clean(cell: str) -> str:
+    return unescape(composed(cell.strip()))
+
+
+def _cleaned(column: pd.Series) -> pd.Series:
+    """Return a column without a role as text. It becomes numbers only once all files are joined."""
+    if plain_numbers(column) is not None:
+        return column.mask(column == "").astype("str")
+    return each(column, lambda cell: _clean(cell) or None)
+
+
 def _code(role: str) -> Any:
     return identifier if role == "subject" else canonical
 
@@ -318,9 +356,11 @@ def _place(sheet: Sheet) -> pd.MultiIndex:
     return pd.MultiIndex.from_tuples([(f"{sheet.source},", "name")])
 
 
-def _codes_in(batches: Sequence[Batch], header: str) -> Iterator[str]:
+def _codes_in(batches: Sequence[Batch], header: str, role: str) -> Iterator[str]:
+    start = ("-", "−") if role == "sign" else ""  # positive times are many, and say nothing
     for batch in batches:
-        codes = map(canonical, batch.column(header).dropna().unique())
+        cells = map(str, batch.column(header).dropna().unique())
+        codes = (canonical(cell) for cell in cells if cell.startswith(start))
         yield from (code for code in codes if code not in MISSING)
 
 

@@ -13,12 +13,13 @@ import pandas as pd
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.tasks.base import Task, histories
-from crosslevel.tasks.columns import braced, each, header_key, refuse
+from crosslevel.tasks.columns import braced, composed, each, header_key, refuse
 from crosslevel.tasks.files import Sheet
 
 NAMES = ("file", "sheet", "folder")
 """The names that can be asked for like a header, unless a column is so called."""
 LABEL = "label"
+_PERSON = re.compile(r"[ps]?id|sub|pp[nt]?|vp|name|(subj|sbj|particip|patient|person).*")
 
 
 @dataclass
@@ -86,7 +87,7 @@ def batches(sheets: Iterable[Sheet], notes: list[str]) -> tuple[list[Batch], pd.
     for sheet in sheets:
         alike.setdefault(tuple(sheet.header), []).append((len(places), sheet.source, *sheet.load(skipped)))
         places.append(f"{sheet.source}, {sheet.unit}")
-        names.append({**sheet.names, LABEL: sheet.label})
+        names.append({kind: composed(name) for kind, name in {**sheet.names, LABEL: sheet.label}.items()})
     table, found = pd.DataFrame(names, places, dtype=object).fillna(""), []
     while alike:
         header = next(iter(alike))
@@ -143,6 +144,19 @@ def named_part(name: str, kind: str, pattern: str) -> str:
             "suffix: {} is the part to take, and * is anything."
         )
     return part
+
+
+def check_one_subject(batch: Batch) -> None:
+    """Refuse to take a table as one subject's if a column seems to tell several apart."""
+    for header in (header for header in batch.cells if _PERSON.fullmatch(header_key(header))):
+        pairs = pd.DataFrame({"table": batch.cells.index.codes[0], "id": batch.column(header).to_numpy()})
+        runs = (pairs != pairs.shift()).any(axis=1).sum()
+        if pairs["table"].nunique() < runs <= len(pairs) / 5:
+            raise InputError(
+                f"{batch.source} has no column for subject, but {header!r} may be one. If so, add --column "
+                f"{shlex.quote(f'subject={header}')}. If all its rows are one subject's, add --column "
+                "subject= with nothing after it."
+            )
 
 
 def _telling(names: pd.DataFrame) -> str | None:

@@ -44,7 +44,7 @@ def worksheets(
             yield about.name, _rows(sheet, xlsx.shown(about.name) if xlsx else {}, merged)
     except calamine.PasswordError:
         raise InputError(f"{source} needs a password. Save a copy without one.") from None
-    except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, LookupError) as error:
+    except Exception as error:  # Calamine, zipfile and ElementTree raise many kinds for a damaged file
         remedy = "Delete any stray cell far from the table." if "limit" in str(error) else "Save it as CSV."
         raise InputError(f"Cannot read {source} as a workbook ({str(error)[:120]}). {remedy}") from None
 

@@ -74,6 +74,7 @@ def test_a_layout_is_known_from_all_files_together(tmp_path):
     ("task", "rows", "message"),
     [
         ("two-choice", TIMES + "|2 0 .9", "choice holds '2'"),
+        (SELECTION, LEARNING + "|4 -1 .5 2 0 .5", "line 5: response holds '-1'.*--recode correct:-1="),
         ("two-choice", "subj_idx rt response|0 -1 0|0 .6 1", "--recode rt:-1="),
         ("bandit", "subjID choice outcome|1 1 1|1 2 -1|1 2 0", "outcome holds '-1'"),
     ],

@@ -154,13 +154,15 @@ def test_the_raw_exports_of_psychopy():
     files = [data(f"raw/psychopy_pst_{phase}_P01.csv") for phase in ("learn", "transfer")]
     columns = {"phase": "file:*_pst_{}_*", "left": "Symbol1:*/{}.jpg", "right": "Symbol2:*/{}.jpg"}
     columns |= {"chosen_side": "Response.keys", "rt": "Response.rt", "pair": "", "correct": "", "session": ""}
-    columns |= {"reward_if_correct": "Fb1:*/{}.jpg", "reward_if_error": "Fb2:*/{}.jpg"}
-    recode = {role: {"posf": 1, "negf": 0} for role in ("reward_if_correct", "reward_if_error")}
-    recode["chosen_side"] = {"f": "left", "j": "right"}
+    columns |= {"reward_if_correct": "Fb1", "reward_if_error": "Fb2"}
+    recode = {
+        "reward": {"stim_fb/posf.jpg": 1, "stim_fb/negf.jpg": 0},
+        "chosen_side": {"f": "left", "j": "right"},
+    }
     trials = read_trials(files, "probabilistic-selection", columns, recode).trials
     raw = pd.concat(map(pd.read_csv, files), ignore_index=True)
     answered, correct = raw["Response.rt"].notna(), raw["Response.corr"]
     np.testing.assert_array_equal(trials["correct"], correct.where(answered))
-    paid = raw["Fb1"].where(correct == 1, raw["Fb2"]).map({"stim_fb/posf.jpg": 1, "stim_fb/negf.jpg": 0})
+    paid = raw["Fb1"].where(correct == 1, raw["Fb2"]).map(recode["reward"])
     np.testing.assert_array_equal(trials["reward"], paid.where(answered))
     assert trials.groupby("phase")["rt"].mean().tolist() == pytest.approx([0.7338, 0.8654], abs=1e-4)

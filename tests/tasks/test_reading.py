@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from crosslevel.core.errors import InputError
 from crosslevel.tasks import files, get_task, read_trials
+from crosslevel.tasks.columns import MISSING, number, plain_numbers
 
 SELECTION = "probabilistic-selection"
 CLEAN = """subject,trial,phase,left,right,choice,reward,rt
@@ -80,6 +81,14 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, a
         assert len(str(error)) < 600
     else:
         assert trials["choice"].dropna().isin(list("ABCDEF")).all() and not (trials["rt"] <= 0).any()
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.floats().map(str) | st.text("0179.-e_ NA", max_size=5), min_size=1, max_size=3))
+def test_the_quick_way_to_numbers_agrees_with_the_careful_one(cells):
+    assert plain_numbers(pd.Series(["-1.5e3", "", "0.25"])) is not None
+    if (found := plain_numbers(pd.Series(cells, dtype=object))) is not None:
+        np.testing.assert_array_equal(found, [np.nan if c.lower() in MISSING else number(c) for c in cells])
 
 
 def test_other_forms_of_the_same_file(read):

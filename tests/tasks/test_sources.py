@@ -193,6 +193,19 @@ def test_files_keep_their_order_whatever_that_of_their_columns(tmp_path_factory,
     assert cells(read_trials(paths, TASK)) == expected
 
 
+def test_a_column_that_may_be_the_subject_is_not_passed_over(tmp_path):
+    file = save(tmp_path, {"t.csv": people(1, 1, 1, 2, 2, 2, header="ID")})
+    with pytest.raises(InputError, match="--column subject=ID"):
+        read_trials(file, TASK)
+    assert set(read_trials(file, TASK, {"subject": ""}).trials["subject"]) == {"t"}
+
+
+def test_labels_are_the_same_however_accents_and_whole_numbers_are_stored(tmp_path):
+    paths = save(tmp_path, {"a\u0302ge\u0301.csv": people("1.0", 1, "007"), "b.csv": people("2.0", 3)})
+    trials = read_trials(paths, TASK, keep={"file": "âgé"}, columns={"condition": "file"}).trials
+    assert trials["subject"].unique().tolist() == ["1", "007"] and set(trials["condition"]) == {"âgé"}
+
+
 def test_options_tell_007_from_7(tmp_path):
     file = save(tmp_path, {"t.csv": TEXT})
     assert cells(read_trials(file, TASK, keep={"subject!=": "007"})) == CLEAN[2:]
