@@ -16,6 +16,7 @@ import pandas as pd
 from scipy import stats
 
 import crosslevel
+from crosslevel.circuits.basal_ganglia.outcome_assays import by_size, paying
 
 SEED = 2027
 REDESIGNED = {"evidence-drift": 4410, "memory-load": 4410, "prefrontal-dopamine": 5000}
@@ -137,6 +138,40 @@ def decisions(out: Path, seed: int) -> Checks:
             yield f"    {own.sum()} of {len(own)} bounds are nearest their own STN trace", None
 
 
+def graded_outcomes(out: Path, seed: int) -> Checks:
+    """Learning from the size of gains and losses, with and without the habenula."""
+    table = by_size([-12.5, -6, -2, -1, 0, 1, 2, 4, 10], 450, seed)
+    for size, row in table.iterrows():
+        yield f"    {size:g}: " + ", ".join(f"{name} {value:.3g}" for name, value in row.items()), None
+    rising = table.assign(cue_d2=-table["cue_d2"]).corrwith(table.index.to_series(), method="spearman")
+    yield "dopamine and every weight follow the size of the outcome", rising.min() > 0.95
+    tasks = {"iowa": "iowa-gambling", "sizes": paying([1, -6], [1, -6], [1, -1], [1, -1])}
+    for label, task in tasks.items():
+        for name, settings in (("intact", {}), ("lesioned", {"lesion.habenula": 1})):
+            result = crosslevel.simulate(
+                task,
+                circuit="basal-ganglia",
+                settings=settings,
+                subjects=16,
+                seed=seed,
+                out=out / f"{label}-{name}",
+            )
+            net = result.estimates.set_index("parameter").loc["net_score"]
+            claims = {"sizes-intact": net["low"] > 0, "iowa-lesioned": net["high"] < 0}
+            yield f"{label}, {name}: net score {_interval(net)}", claims.get(f"{label}-{name}")
+
+
+def gambling(out: Path, seed: int) -> Checks:
+    """Dopamine in the Iowa task, and five models by every criterion, reported whichever way they come out."""
+    result = _link("gambling", out / "gambling", seed)
+    yield from _expectations("gambling", result, required=False)
+    scores = result.estimates.query("model == '' and condition == 'dopamine=1'")
+    for _, row in scores[scores["parameter"].str.match("net_score|share")].iterrows():
+        yield f"    {row['task']} at normal dopamine: {row['parameter']} {_interval(row)}", None
+    for criterion, rows in result.ranking.groupby("criterion", sort=False):
+        yield f"{criterion}: " + ", ".join(f"{row.model} {row.value:.3g}" for row in rows.itertuples()), None
+
+
 def attractors(out: Path, seed: int) -> Checks:
     """The published prefrontal networks: rest, memory for 3 s, and decisions."""
     memory, dots = (
@@ -212,7 +247,17 @@ def engines(out: Path, seed: int) -> Checks:
         yield f"{score} {ours[score]:.3f} and {theirs[score]:.3f}", abs(ours[score] - theirs[score]) <= margin
 
 
-_BASAL_GANGLIA = dopamine_cells, parkinson, links, sham, predictions, decisions, engines
+_BASAL_GANGLIA = (
+    dopamine_cells,
+    parkinson,
+    links,
+    sham,
+    predictions,
+    decisions,
+    graded_outcomes,
+    gambling,
+    engines,
+)
 PARTS = {part.__name__: part for part in (*_BASAL_GANGLIA, attractors, prefrontal, task_sets)}
 
 

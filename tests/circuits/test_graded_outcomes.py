@@ -1,40 +1,17 @@
 """Learning from gains and losses of graded size."""
 
-import numpy as np
-import pandas as pd
 import pytest
 
 from crosslevel.circuits import get_circuit, prepare
+from crosslevel.circuits.basal_ganglia.outcome_assays import by_size, paying
 from crosslevel.tasks import TASKS, get_task
 
 SIZES = [-12.5, -6, -2, -1, 0, 1, 4, 10]
 
 
-def paying(*decks, trials=100):
-    """Return a task whose decks hold these net amounts, in units of reward."""
-    lists = {}
-    for name, nets in zip("abcd", decks, strict=True):
-        lists |= {f"gains_{name}": np.maximum(nets, 0), f"losses_{name}": np.minimum(nets, 0)}
-    return get_task("soochow-gambling", unit=1, order="random", trials=trials, **lists)
-
-
-def by_size(task, **settings):
-    """Return mean changes of the chosen deck's weights, and dopamine spikes, for each size of outcome."""
-    run = prepare("basal-ganglia", task, settings=settings).run(7, record=task.settings["trials"])
-    assert run.problems == []
-    trials, found = run.trials.set_index("trial"), {}
-    for name, weights in run.recording.weights.groupby("projection"):
-        changes = weights.pivot_table("weight", "trial", "input").diff().loc[trials.index]
-        found[name] = (changes * (changes.columns.to_numpy() == trials[["choice"]].to_numpy())).sum(axis=1)
-    times = np.sort(run.recording.spikes.query("population == 'dopamine'")["time"])
-    onsets = run.recording.epochs.query("epoch == 'outcome'").set_index("trial")["start"]
-    found["dopamine"] = onsets.map(lambda start: np.ptp(times.searchsorted([start, start + 0.7])))
-    return pd.DataFrame(found).groupby(trials["gain"] + trials["loss"]).mean()
-
-
 @pytest.fixture(scope="module")
 def intact():
-    return by_size(paying(*[SIZES] * 4, trials=80), plasticity=0.1)
+    return by_size(SIZES, 80, seed=7)
 
 
 def test_dopamine_and_the_weights_follow_the_size_of_the_outcome(intact):
@@ -50,7 +27,7 @@ def test_dopamine_and_the_weights_follow_the_size_of_the_outcome(intact):
 
 
 def test_without_the_habenula_a_loss_is_like_nothing(intact):
-    lesioned = by_size(paying(*[[-12.5, 0, 4]] * 4, trials=36), plasticity=0.1, **{"lesion.habenula": 1})
+    lesioned = by_size([-12.5, 0, 4], 36, seed=7, settings={"lesion.habenula": 1})
     assert (
         (lesioned.loc[-12.5] - lesioned.loc[0]).abs() < (intact.loc[-12.5] - intact.loc[0]).abs() / 4
     ).all()
