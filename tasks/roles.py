@@ -35,8 +35,10 @@ from crosslevel.tasks.sources import LABEL, NAMES, Batch, check_one_subject, fin
 LABELS = ("subject", "condition", "session")
 TIMES = ("rt", "rt_ms")
 
-_SUBJECT = ("subj", "subjid", "subjidx", "subno", "subjectid", "participant", "participantid", "workerid")
-_SUBJECT += ("subid", "subjectnr", "subjectno", "subjectnumber", "participantnumber")
+_SUBJECT = (
+    *("subj", "subjid", "subjidx", "subid", "subno", "subjectid", "subjectno", "subjectnr", "subjectnumber"),
+    *("participant", "participantid", "participantnumber", "workerid"),
+)
 _COMMON = (
     Column("subject", "a name or number", complete=True, aliases=_SUBJECT),
     Column("condition", "a label", complete=True),
@@ -163,7 +165,8 @@ class Roles:
             elsewhere = header_key(self._named.get(role, header)) != header
             if elsewhere or (taken.get(header, role) != role and role != "sign"):
                 continue
-            if header != header_key(role) and any(header_key(role) in own for own in keys):
+            ours = header in self.recode or any(header_key(role) in own for own in keys)
+            if ours and header != header_key(role):
                 return
             if set(given) - set(self._blank(role)):  # the user has translated the codes
                 adopted[role] = header, {}
@@ -184,7 +187,7 @@ class Roles:
                 rows,
                 rows["cell"].notna(),
                 f"{convention.roles[role][0]} holds '{{cell}}', which is no code in {convention.name} layout "
-                f"({convention.meaning}). If it marks a missed trial, add --recode {role}:{{cell}}=",
+                f"({convention.meaning}). Mend it, or if it marks a miss add --recode {role}:{{cell}}=",
             )
         if not any(
             codes or (role not in self._named and header != role) for role, (header, codes) in adopted.items()
