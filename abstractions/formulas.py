@@ -16,8 +16,7 @@ from crosslevel.abstractions.regressors import Factor, Regressor, levels_of, num
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.tasks.base import WHO
-from crosslevel.tasks.columns import canonical, header_key
-from crosslevel.tasks.reading import MISSING
+from crosslevel.tasks.columns import MISSING, canonical, header_key
 
 MAX_TERMS = 50
 MAX_OPERATORS = 12  # of those that multiply the number of terms

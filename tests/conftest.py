@@ -1,4 +1,6 @@
 import gc
+import os
+from pathlib import Path
 
 import pytest
 
@@ -9,3 +11,12 @@ def frozen_heap():
     gc.freeze()
     yield
     gc.unfreeze()
+
+
+@pytest.fixture
+def data():
+    """The folder of public data, which is not distributed with the project."""
+    folder = Path(os.environ.get("CROSSLEVEL_DATA", "/nonexistent"))
+    if not folder.is_dir():
+        pytest.skip("set CROSSLEVEL_DATA to the folder of public data")
+    return folder

@@ -63,45 +63,68 @@ class Density(NamedTuple):
         """Return the density of a likelihood under a population, and the data that its methods take."""
         design = likelihood.design
         free: Any = tuple(zip(design.places, (term.parameter for term in design.free), strict=True))
-        data = arrays | {"trials": likelihood.unpadded(), "fixed": design.values(np.zeros(len(free)))[0]}
+        trials = likelihood.unpadded()
+        if not design.model.independent:  # a scan reads one trial of everyone at a time
+            trials = load_jax().tree.map(lambda array: np.ascontiguousarray(array.swapaxes(0, 1)), trials)
+        data = arrays | {"trials": trials, "fixed": design.values(np.zeros(len(free)))[0]}
         return cls(*likelihood.signature, free, shape), data
 
     def potential(self, x: Array, geometry: Geometry, data: dict) -> Array:
         """Return the negative log posterior density of the sampler's position."""
         point, log_prior = self.point(x, geometry, data)
-        values = [jnp.broadcast_to(value, len(point.z)) for value in data["fixed"]]
+        return -log_prior - self.log_likelihood(point.z, data).sum()
+
+    def log_likelihood(self, z: Array, data: dict) -> Array:
+        """Return each unit's log-likelihood."""
+        values = [jnp.broadcast_to(value, len(z)) for value in data["fixed"]]
         for i, (place, parameter) in enumerate(self.free):
-            values[place] = parameter.bounded(point.z[:, i], jnp)[0]
-        each = load_jax().vmap(total(self.model, self.size, self.layout))(values, data["trials"])
-        return -log_prior - each.sum()
+            values[place] = parameter.bounded(z[:, i], jnp)[0]
+        one = total(self.model, self.size, self.layout)
+        return load_jax().vmap(one, (0, int(not self.model.independent)))(values, data["trials"])
+
+    def expected(self, hyper: Hyper, data: dict) -> tuple[Array, Array]:
+        """Return the mean and standard deviation from which each unit's own terms are drawn."""
+        shifts = (data["covariates"] * hyper.slope) @ data["moves"]
+        return hyper.mean[data["condition"], self.shape.shared :] + shifts, hyper.spread[data["condition"]]
+
+    def log_population(self, hyper: Hyper, z: Array, data: dict) -> Array:
+        """Return the log-density of each subject's own terms, equally correlated over conditions."""
+        means, spreads = self.expected(hyper, data)
+        present, rho = data["grid"][..., None] >= 0, self._correlation(hyper)
+        standard = jnp.where(present, ((z[:, self.shape.shared :] - means) / spreads)[data["grid"]], 0)
+        others, logs = present.sum(axis=0) - 1, jnp.log(hyper.spread)[data["condition"][data["grid"]]]
+        squares = (standard**2).sum(axis=0) - rho / (1 + others * rho) * standard.sum(axis=0) ** 2
+        volume = others * jnp.log1p(-rho) + jnp.log1p(others * rho) if self.shape.repeats > 1 else 0
+        return -(squares / (1 - rho) + volume) / 2 - (present * logs).sum(axis=0)
 
     def point(self, x: Array, geometry: Geometry, data: dict) -> tuple[Point, Array]:
         """Return the point at a position, and the position's log prior density."""
         count = len(geometry.centre)
         flat = geometry.centre + geometry.root @ x[:count]
-        hyper, log_prior = self.shape.constrain(flat, geometry.scale, jnp)
-        z, more = self._subjects(
-            hyper, x[count:].reshape(geometry.width.shape) * geometry.width, geometry, data
-        )
-        return Point(flat, z), log_prior + more
+        hyper, log_prior, _ = self.shape.constrain(self.shape.split(flat, jnp), geometry.scale, jnp)
+        deviations = x[count:].reshape(geometry.width.shape) * geometry.width
+        z, stretch = self._subjects(hyper, deviations, geometry, data)
+        return Point(flat, z), log_prior + stretch + self.log_population(hyper, z, data).sum()
 
     def position(self, point: Point, geometry: Geometry, data: dict) -> Array:
         """Return the position of a point."""
-        hyper = self.shape.constrain(point.flat, geometry.scale, jnp)[0]
+        hyper = self.shape.constrain(self.shape.split(point.flat, jnp), geometry.scale, jnp)[0]
         deviations = self._subjects(hyper, point.z[:, self.shape.shared :], geometry, data, inverse=True)[0]
         top = jnp.linalg.solve(geometry.root, point.flat - geometry.centre)
         return jnp.concatenate([top, (deviations[:, self.shape.shared :] / geometry.width).ravel()])
 
+    def _correlation(self, hyper: Hyper) -> Array:
+        return hyper.correlation if self.shape.repeats > 1 else 0.0
+
     def _subjects(
         self, hyper: Hyper, given: Array, geometry: Geometry, data: dict, inverse: bool = False
     ) -> tuple[Array, Array]:
-        """Turn deviations into `z` or, if `inverse`, back. A subject's conditions are taken in turn."""
+        """Turn deviations into `z`, with the log Jacobian, or back. A subject's conditions go in turn."""
         jax, s = load_jax(), self.shape.shared
-        shared, means = jnp.split(hyper.mean[data["condition"]], [s], axis=1)
+        shared, solve = hyper.mean[data["condition"], :s], jax.scipy.linalg.solve_triangular
         if not self.shape.own:
             return shared, 0.0
-        means += (data["covariates"] * hyper.slope) @ data["moves"]
-        spreads, rho = hyper.spread[data["condition"]], hyper.correlation if self.shape.repeats > 1 else 0.0
+        (means, spreads), rho = self.expected(hyper, data), self._correlation(hyper)
         pulls = geometry.pull[:, s:] - (geometry.precision[:, s:, :s] * shared[:, None]).sum(axis=2)
 
         def turn(earlier: Array, row: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
@@ -110,30 +133,19 @@ class Density(NamedTuple):
             expected, left = weight * earlier, jnp.sqrt(1 - count * rho * weight)
             mean, spread = means[units] + spreads[units] * expected, spreads[units] * left
             site = geometry.precision[units, s:, s:]
-            root = _cholesky(np.eye(self.shape.own) + spread[:, :, None] * site * spread[:, None])
-            shift = _forward(root, spread * (pulls[units] - (site * mean[:, None]).sum(axis=2)))
+            precision = np.eye(self.shape.own) + spread[:, :, None] * site * spread[:, None]
+            root = jnp.linalg.cholesky(precision, symmetrize_input=False)
+            pull = spread * (pulls[units] - (site * mean[:, None]).sum(axis=2))
+            shift = solve(root, pull[..., None], lower=True)[..., 0]
             if inverse:
                 standard = (given[units] - mean) / spread
                 found = (root * standard[:, :, None]).sum(axis=1) - shift
             else:
-                standard = _forward(root.swapaxes(1, 2)[:, ::-1, ::-1], (shift + given[units])[:, ::-1])[
-                    :, ::-1
-                ]
+                standard = solve(root, (shift + given[units])[..., None], "T", lower=True)[..., 0]
                 found = mean + spread * standard
-            each = standard**2 / 2 + jnp.log(jnp.diagonal(root, axis1=1, axis2=2))
-            return earlier + expected + left * standard, (
-                found,
-                -jnp.where(units[:, None] < 0, 0, each).sum(),
-            )
+            stretch = jnp.where(units[:, None] < 0, 0, jnp.log(spread / jnp.diagonal(root, 0, 1, 2)))
+            return earlier + expected + left * standard, (found, stretch.sum())
 
         start, rows = jnp.zeros((data["grid"].shape[1], self.shape.own)), jnp.arange(self.shape.repeats)
-        found, log_prior = jax.lax.scan(turn, start, (rows, data["grid"]))[1]
-        return jnp.hstack([shared, found.reshape(-1, self.shape.own)[data["cell"]]]), log_prior.sum()
-
-
-def _cholesky(matrices):
-    return jnp.linalg.cholesky(matrices, symmetrize_input=False)
-
-
-def _forward(lower, vectors):
-    return load_jax().scipy.linalg.solve_triangular(lower, vectors[..., None], lower=True)[..., 0]
+        found, stretch = jax.lax.scan(turn, start, (rows, data["grid"]))[1]
+        return jnp.hstack([shared, found.reshape(-1, self.shape.own)[data["cell"]]]), stretch.sum()

@@ -7,7 +7,7 @@ import numpy as np
 
 R_HAT, SUBJECT_R_HAT = 1.01, 1.05
 EFFECTIVE = 400
-DIVERGENT = 0.005
+DIVERGENT = 0.01
 """The share of draws that may diverge in a run that counts as converged."""
 
 

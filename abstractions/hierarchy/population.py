@@ -39,10 +39,10 @@ class Hyper(NamedTuple):
     correlation: Array
     slope: Array
 
-    def flat(self) -> np.ndarray:
+    def flat(self, xp: Any = np) -> Array:
         """Return the parts end to end, along the last axis."""
         lead = self.slope.shape[:-1]
-        return np.concatenate([part.reshape(*lead, math.prod(part.shape[len(lead) :])) for part in self], -1)
+        return xp.concatenate([part.reshape(*lead, math.prod(part.shape[len(lead) :])) for part in self], -1)
 
 
 class Shape(NamedTuple):
@@ -68,18 +68,18 @@ class Shape(NamedTuple):
             mean.reshape(*lead, self.shared + self.own), spread.reshape(*lead, self.own), correlation, slope
         )
 
-    def constrain(self, flat: Array, scale: Array, xp: Any = np) -> tuple[Hyper, Array]:
-        """Return the numbers that an unbounded vector stands for, and its log prior density.
+    def constrain(self, raw: Hyper, scale: Array, xp: Any = np) -> tuple[Hyper, Array, Array]:
+        """Return the numbers that unbounded ones stand for, and their log prior density.
 
+        The last result is the part of that density due to each condition's mean and spread of each own term.
         A spread is `scale` times a softplus, whose upper tail is easier to sample than an exponential's.
         """
-        raw = self.split(flat, xp)
         spread, least = scale * xp.logaddexp(0, raw.spread), -1 / max(self.repeats - 1, 1)
         correlation = least + (1 - least) * (1 + xp.tanh(raw.correlation / 2)) / 2
-        squares = (raw.mean**2).sum() + (spread**2).sum() + ((raw.slope / SLOPE_SD) ** 2).sum()
-        stretch = xp.logaddexp(0, -raw.spread).sum()
-        stretch += (xp.logaddexp(0, raw.correlation) + xp.logaddexp(0, -raw.correlation)).sum()
-        return Hyper(raw.mean, spread, correlation, raw.slope), -squares / 2 - stretch
+        each = -(raw.mean[..., self.shared :] ** 2 + spread**2) / 2 - xp.logaddexp(0, -raw.spread)
+        rest = (raw.mean[..., : self.shared] ** 2).sum() / 2 + ((raw.slope / SLOPE_SD) ** 2).sum() / 2
+        rest += (xp.logaddexp(0, raw.correlation) + xp.logaddexp(0, -raw.correlation)).sum()
+        return Hyper(raw.mean, spread, correlation, raw.slope), each.sum() - rest, each
 
 
 class Slope(NamedTuple):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from crosslevel.abstractions import stepped
 from crosslevel.abstractions.design import Design, label
-from crosslevel.abstractions.hierarchy.diagnostics import DIVERGENT, Convergence, Mixing
+from crosslevel.abstractions.hierarchy.diagnostics import DIVERGENT, EFFECTIVE, Convergence, Mixing
 from crosslevel.abstractions.hierarchy.loo import leave_one_out
 from crosslevel.abstractions.hierarchy.population import Hyper, Population
 from crosslevel.abstractions.hierarchy.sampler import DEEPEST, Draws, Sampler
@@ -23,11 +23,11 @@ SETTINGS = (
     Parameter("chains", 4, 2, 32, "", "number of chains"),
     Parameter("warmup", 300, 100, 20_000, "", "iterations of each chain that tune the sampler"),
     Parameter("draws", 500, 50, 100_000, "", "draws of each chain in a round"),
-    Parameter("rounds", 4, 1, 100, "", "the most rounds; sampling stops once it has converged"),
+    Parameter("rounds", 8, 1, 100, "", "the most rounds; it stops once it converges, or plainly will not"),
     Parameter("acceptance", 0.85, 0.6, 0.999, "", "the acceptance rate to tune the step for"),
     Parameter("depth", 8, 3, DEEPEST, "", "a path has at most 2 to this power of steps"),
 )
-MOST_NUMBERS = 500_000_000
+MOST_NUMBERS = 300_000_000
 """The most draws times subjects times free terms, at 8 bytes each."""
 MOST_GROUP_NUMBERS = 1000
 _SHORTER = 0.6  # of the step, after a round with divergences
@@ -162,9 +162,11 @@ def solve(own: Solution, population: Population, seed: int, progress: bool, **se
         if left and draws.stats["diverging"].mean() > DIVERGENT:
             sampler.step, draws = sampler.step * _SHORTER, None
             continue
-        hyper = shape.constrain(draws.flat, sampler.geometry.scale)[0]
+        hyper = shape.constrain(shape.split(draws.flat), sampler.geometry.scale)[0]
         mixing = Mixing.of(hyper.flat()), Mixing.of(draws.z[..., shape.shared :])
-        if (convergence := Convergence(*mixing, draws.stats, depth)).mixed:
+        convergence, done = Convergence(*mixing, draws.stats, depth), draws.z.shape[1] / settings["draws"]
+        hopeless = done > 2 and mixing[0].least.min() * (1 + left / done) < EFFECTIVE / 4
+        if convergence.mixed or hopeless:
             break
     assert draws is not None
     z = np.median(draws.z, axis=(0, 1))

@@ -12,6 +12,7 @@ from crosslevel.abstractions.backend import jnp, load_jax
 from crosslevel.abstractions.hierarchy import geometry as tuning
 from crosslevel.abstractions.hierarchy.density import Density, Geometry, Point
 from crosslevel.abstractions.hierarchy.population import Population
+from crosslevel.abstractions.hierarchy.sweeps import Sweeps
 from crosslevel.abstractions.uncertainty import Solution
 from crosslevel.core.errors import InputError
 from crosslevel.core.progress import track
@@ -20,6 +21,7 @@ from crosslevel.core.seeds import stream
 DEEPEST = 12
 _STAGES = (0.12, 0.22, 0.42, 0.24)  # shares of warm-up. The last tunes only the step
 _EARLY_DEPTH = 5
+_SHORT_PATH, _MOST_SWEEPS = 13, 16
 _BLOCK = 10  # iterations between returns to the caller, which shows progress and hears Ctrl-C
 
 
@@ -56,15 +58,23 @@ class Sampler:
     population : Population
     chains, seed : int
     progress : bool
+
+    Attributes
+    ----------
+    geometry : Geometry
+    step : float
+    sweeps : int
+        The number of `Sweeps` after each path.
     """
 
     def __init__(self, own: Solution, population: Population, chains: int, seed: int, progress: bool) -> None:
         self._likelihood, self._progress = own.estimator.likelihood, progress
         density, data = Density.of(self._likelihood, population.shape, population.arrays)
-        self._transition, self._evaluate, self._position = _compiled(density)
+        self._transition, self._sweep, self._evaluate, self._position = _compiled(density)
         self._data = _precisely(load_jax().device_put, data)
         self._chains = [_Chain(stream(seed, "chain", number)) for number in range(chains)]
         self.geometry, self.step = tuning.first_guess(own, population), 0.2
+        self.sweeps, self._own = 0, population.shape.own
         for chain in self._chains:
             self._start(chain, own.z)
 
@@ -76,6 +86,10 @@ class Sampler:
             target = acceptance if last else min(acceptance, 0.75)
             found = self._run(math.ceil(share * iterations), limit, target)
             self.step = float(np.exp(np.median([chain.averaging[1] for chain in self._chains])))
+            if stage and self._own:  # sweeps get about half the time of a path, unless paths are short
+                self.sweeps = int(
+                    np.clip((found["n_steps"].mean() - _SHORT_PATH) // self._own, 0, _MOST_SWEEPS)
+                )
             if last:
                 break
             skip = found["x"].shape[1] // (2 if stage == 0 else 10)
@@ -127,6 +141,11 @@ class Sampler:
                     chain.state, *noise, *tuned, geometry, self._data
                 )
                 rows.append(row | ({"x": chain.state[0], "gradient": chain.state[2]} if adapt else {}))
+                if self.sweeps:
+                    point, seed = Point(row["flat"], row["z"]), chain.rng.integers(2**32)
+                    point = self._sweep(point, self.sweeps, seed, geometry, self._data)
+                    x = self._position(point, geometry, self._data)
+                    chain.state = (x, *self._evaluate(x, geometry, self._data))
             return jax.device_get(rows)
 
         for chain in self._chains:
@@ -151,8 +170,8 @@ def _precisely(function: Callable, *arguments: Any, **options: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=16)
-def _compiled(density: Density) -> tuple[Callable, Callable, Callable]:
-    """Return one iteration, the potential with its gradient, and `Density.position`."""
+def _compiled(density: Density) -> tuple[Callable, ...]:
+    """Return one path, the sweeps, the potential with its gradient, and `Density.position`."""
     from numpyro.infer import hmc_util as nuts
 
     jax, kinetic = load_jax(), nuts.euclidean_kinetic_energy
@@ -185,4 +204,7 @@ def _compiled(density: Density) -> tuple[Callable, Callable, Callable]:
         averaging = nuts.dual_averaging(gamma=0.2)[1](target - accepted, averaging)
         return (tree.z_proposal, tree.z_proposal_pe, tree.z_proposal_grad), averaging, row
 
-    return jax.jit(transition), jax.jit(jax.value_and_grad(density.potential)), jax.jit(density.position)
+    def swept(point: Point, count: Any, seed: Any, geometry: Geometry, data: dict) -> Point:
+        return Sweeps(density, geometry, data).run(point, count, jax.random.key(seed))
+
+    return tuple(map(jax.jit, (transition, swept, jax.value_and_grad(density.potential), density.position)))
