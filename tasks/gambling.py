@@ -1,5 +1,6 @@
 """The Iowa and Soochow gambling tasks: four decks, of which A and B lose in the long run."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 MOST_TRIALS, BLOCK, MOST_BLOCKS = 10_000, 20, 10
 GOOD = ("C", "D")
-OWN = "own"
+OWN, _UNSET = "own", (0.0,)
 _LISTS = [(f"gains_{deck.lower()}", f"losses_{deck.lower()}") for deck in DECKS]
 
 # The loss at each position of Bechara's 40 cards.
@@ -37,7 +38,8 @@ _LOSSES = (
 
 def _money(cell: str) -> float:
     """Read an amount, with or without a currency sign. ``1,250`` is refused, as it could be 1.25."""
-    text = "".join(letter for letter in cell if letter not in "$€£¥ ")
+    text = "".join(letter for letter in cell if letter not in "$€£¥" and not letter.isspace())
+    text = re.sub(r"^\((.*)\)$", r"-\1", text)  # as accountants write a loss
     return -milliseconds(text[1:]) if text.startswith(("-", "−")) else milliseconds(text)
 
 
@@ -65,7 +67,7 @@ def _parameters(payoffs: Mapping[str, str], order: str, per_round: int) -> tuple
         ),
         Parameter("unit", 100.0, 1e-6, 1e9, "", "the money that a model or circuit takes as a reward of 1"),
         *(
-            Parameter(name, (0.0,), -1e12, 1e12, "", f"each card's {kind} in deck {deck}, if payoffs={OWN}")
+            Parameter(name, _UNSET, -1e12, 1e12, "", f"each card's {kind} in deck {deck}, if payoffs={OWN}")
             for deck, names in zip(DECKS, _LISTS, strict=True)
             for kind, name in zip(AMOUNTS, names, strict=True)
         ),
@@ -114,7 +116,7 @@ class GamblingTask(ChoiceTask):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         values = self.settings
-        listed = [any(any(values[name]) for name in names) for names in _LISTS]
+        self._listed = listed = [any(values[name] != _UNSET for name in names) for names in _LISTS]
         if any(listed) and settings.get("payoffs", OWN) != OWN:
             raise InputError(f"Lists of gains and losses have no effect unless payoffs={OWN}. Set that.")
         if any(listed):
@@ -190,6 +192,8 @@ class GamblingTask(ChoiceTask):
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         chosen = trials["choice"].notna()
         given = trials.filter([*AMOUNTS, "net"]).astype(float).where(chosen, axis=0)
+        if list(given) == ["gain", "net"] and not (given["net"] > given["gain"]).any():
+            given["loss"] = given["net"] - given["gain"]
         if "gain" in given and "loss" in given:
             gain, loss = _gain_and_loss(given, chosen, notes)
         elif "net" in given or ("gain" in given and (given["gain"] < 0).any()):
@@ -201,8 +205,10 @@ class GamblingTask(ChoiceTask):
             )
         (cards,) = self._shown([np.stack([gain, loss], 1)])
         trials = trials.drop(columns="net", errors="ignore").assign(gain=cards[:, 0], loss=cards[:, 1])
-        self._check_labels(trials)
-        found = {k: v for k, v in self._dealing(trials).items() if self.settings[k] != v}
+        if self.settings["payoffs"] != OWN:
+            self._check_labels(trials)
+        dealing = self._dealing(trials)
+        found = {k: v for k, v in dealing.items() if k not in self.given and self.settings[k] != v}
         if "unit" in found:
             notes.append(f"Took {found.pop('unit'):g} in this money as the models' unit, in place of 100.")
         if found.get("payoffs", self.settings["payoffs"]) == OWN and found:
@@ -212,16 +218,36 @@ class GamblingTask(ChoiceTask):
                 f"that these trials show ({lengths} in A to D), in "
                 f"{found.get('order', self.settings['order'])} order. A deck that runs out starts again."
             )
+        elif not dealing and "payoffs" in self.given and not any(self._listed):
+            notes.append(
+                f"These cards are not those of payoffs={self.settings['payoffs']}, which simulations deal."
+            )
         elif found:
             notes.append(f"Took the task to have {' and '.join(f'{k}={v}' for k, v in found.items())}.")
         return trials
 
     def _check_labels(self, trials: pd.DataFrame) -> None:
         """Refuse decks that cannot be the ones that the scores assume."""
+        good, (mark, words) = trials["choice"].isin(GOOD), self._lure(trials)
+        sides = histories(trials.assign(bad=mark.where(~good), good=mark.where(good)))[["bad", "good"]]
+        means, enough = sides.transform("mean"), sides.transform("count").min(axis=1) >= 10
+        refuse(
+            trials,
+            (means["bad"] < means["good"]) & enough & (histories(trials).cumcount() == 0),
+            f"subject {{subject}} {words} from C and D than from A and B, which in {self.name} are the "
+            "tempting, bad decks. Check the task, and label the decks by their payoffs, not their places "
+            f"(--recode). If this version differs on purpose, add --set payoffs={OWN}.",
+        )
+
+    def _lure(self, trials: pd.DataFrame) -> tuple[pd.Series, str]:
+        """Return what is higher on each draw from a bad deck, and that in words."""
+        raise NotImplementedError
 
     def _split(self, trials: pd.DataFrame, notes: list[str]) -> tuple[pd.Series, pd.Series]:
         """Return the gain and loss behind each ``net`` amount."""
         refuse(trials, trials["choice"].notna() & trials["net"].isna(), "a deck was chosen, but not paid.")
+        if trials["net"].count() >= BLOCK and not (trials["net"] < 0).any():
+            raise InputError("No net amount is a loss. Name the column of amounts with --column net=HEADER.")
         notes.append("Took each card to show one amount: a gain or a loss.")
         return trials["net"].clip(lower=0), trials["net"].clip(upper=0)
 
@@ -230,9 +256,9 @@ class GamblingTask(ChoiceTask):
         return {**super().implied(trials), "trials": length, **self._dealing(trials)}
 
     def _dealing(self, trials: pd.DataFrame) -> dict[str, Any]:
-        """Return the settings, other than those given, that would deal the cards in `trials`."""
+        """Return the settings that would deal the cards in `trials`, if any that are left open would."""
         cards = decks.drawn(trials)
-        if cards.empty or any(any(self.settings[name]) for names in _LISTS for name in names):
+        if cards.empty or any(self._listed):
             return {}
         one_order = decks.in_one_order(cards)
         (declared,) = (p for p in self.parameters if p.name == "payoffs")
@@ -255,7 +281,7 @@ class GamblingTask(ChoiceTask):
             found = {"payoffs": OWN, "order": order, "unit": 100 * scale}
             for lists, deck in zip(_LISTS, own, strict=True):
                 found |= zip(lists, map(tuple, deck.T.tolist()), strict=True)
-        return {name: value for name, value in (found or {}).items() if name not in self.given}
+        return found or {}
 
 
 class IowaGambling(GamblingTask):
@@ -301,19 +327,8 @@ class IowaGambling(GamblingTask):
         notes.append("Split each net amount into a gain of 100 (A, B) or 50 (C, D), and a loss.")
         return gain, loss
 
-    def _check_labels(self, trials: pd.DataFrame) -> None:
-        if self.settings["payoffs"] == OWN or self.settings["feedback"] == "net":
-            return
-        good = trials["choice"].isin(GOOD)
-        gains = trials.assign(bad=trials["gain"].where(~good), good=trials["gain"].where(good))
-        means = histories(gains)[["bad", "good"]].transform("mean")
-        refuse(
-            trials,
-            (means["bad"] < means["good"]) & ~trials["subject"].duplicated(),
-            "subject {subject} gained more from C and D than from A and B, but the scores take A and B as "
-            "the bad decks, with the larger gains. Label the decks by their payoffs, not their places "
-            f"(--recode), or if this version differs on purpose, add --set payoffs={OWN}.",
-        )
+    def _lure(self, trials: pd.DataFrame) -> tuple[pd.Series, str]:
+        return trials["gain"].where(trials["gain"] > 0), "gained more"
 
 
 class SoochowGambling(GamblingTask):
@@ -328,6 +343,11 @@ class SoochowGambling(GamblingTask):
         amounts = ((200, -1050), (100, -650), (-200, 1050), (-100, 650))
         nets = [np.array([usual] * 4 + [rare], float) for usual, rare in amounts]
         return [np.stack([net.clip(min=0), net.clip(max=0)], 1) for net in nets]
+
+    def _lure(self, trials: pd.DataFrame) -> tuple[pd.Series, str]:
+        return (trials["gain"] + trials["loss"] >= 0).where(trials["choice"].notna()).astype(
+            float
+        ), "won more often"
 
 
 def _gain_and_loss(given: pd.DataFrame, chosen: pd.Series, notes: list[str]) -> tuple[pd.Series, pd.Series]:

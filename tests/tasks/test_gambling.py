@@ -77,6 +77,8 @@ RESPELLINGS = {
     "blank for no loss": lambda t: t.assign(loss=t["loss"].where(t["loss"] < 0)),
     "net alone": lambda t: t.assign(outcome=t["gain"] + t["loss"]).drop(columns=["gain", "loss"]),
     "net under reward": lambda t: t.assign(reward=t["gain"] + t["loss"]).drop(columns=["gain", "loss"]),
+    "gain and net": lambda t: t.assign(net=t["gain"] + t["loss"]).drop(columns="loss"),
+    "brackets": lambda t: t.assign(loss=t["loss"].map(lambda loss: f"({-loss:_.0f})".replace("_", "\xa0"))),
     "currency": lambda t: t.assign(gain=t["gain"].map("${:g}".format)).rename(columns={"gain": "Win"}),
 }
 
@@ -100,7 +102,7 @@ def test_other_spellings_are_read_alike(task, spelling):
         (lambda t: t.assign(net=t["gain"] + t["loss"] + 5).drop(columns=["gain", "loss"]), "feedback=net"),
         (
             lambda t: t.assign(choice=t["choice"].map(dict(zip("ABCD", "DCBA", strict=True)))),
-            "Label the decks",
+            "label the decks",
         ),
         (
             lambda t: t.assign(gain=t["gain"].mask(t.index == 0), loss=t["loss"].mask(t.index == 0)),
@@ -143,6 +145,22 @@ def test_decks_in_no_one_order_keep_their_payoffs_and_their_unit(order):
     means = (trials["gain"] + trials["loss"]).groupby(trials["choice"]).mean() / 100
     expected = means.tolist() if order == "random" else [-0.5, -0.5, 0.5, 0.5]
     assert [deck.sum(axis=1).mean() for deck in task.decks] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(("done", "named"), [(IOWA, SOOCHOW), (SOOCHOW, IOWA)])
+def test_one_task_is_not_taken_for_the_other(done, named):
+    with pytest.raises(InputError, match="Check the task"):
+        read_trials(guessed(done, 2), named)
+    assert read_trials(guessed(done, 2), get_task(named, payoffs="own")).task.settings["payoffs"] == "own"
+
+
+def test_a_schedule_that_was_asked_for_is_kept_but_not_passed_off_as_the_files():
+    reading = read_trials(guessed(get_task(IOWA, payoffs="progressive")), get_task(IOWA, payoffs="original"))
+    assert reading.task.settings["payoffs"] == "original" and "not those of" in reading.notes[-1]
+
+
+def test_a_listed_deck_can_pay_nothing():
+    assert played(get_task(IOWA, gains_a="0,0"), [[0, 0, 0, 1]])["gain"].tolist() == [0, 0, 0, 100]
 
 
 def test_equal_payoffs_keep_the_choices_and_the_misses():
