@@ -26,7 +26,7 @@ def _running(metavar: str, text: str) -> Any:
 
 Many = list[str] | None
 
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="Trial tables, with a row for each trial.")]
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Trial tables: text, workbooks or archives.")]
 Task = Annotated[str, Option(metavar="NAME", help="A task of `crosslevel list`, or your own as module:name.")]
 Models = Annotated[list[str], _repeated("--model", "NAME", "A model of `crosslevel list`, or module:name.")]
 TaskSettings = Annotated[Many, _repeated("--set", "KEY=VALUE", "A setting of the task, such as arms=4.")]
@@ -37,7 +37,10 @@ Conditions = Annotated[
     Many, _repeated("--condition", "NAME", "A group of its own, such as pd-off. Combine conditions with +.")
 ]
 
-Columns = Annotated[Many, _repeated("--column", "ROLE=HEADER", "The column that plays a role.", READING)]
+Columns = Annotated[
+    Many,
+    _repeated("--column", "ROLE=HEADER", "A role's column; or file, sheet or folder for its name.", READING),
+]
 Recode = Annotated[Many, _repeated("--recode", "ROLE:FROM=TO", "Translate a code of a role.", READING)]
 Keep = Annotated[
     Many,

@@ -1,21 +1,27 @@
 """The checks by name, and `judge`, which runs them."""
 
+import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions.judging import influence, post_hoc, reliability, selection, simulated, transfer
 from crosslevel.abstractions.judging.judgement import Judgement
 from crosslevel.abstractions.judging.request import RUNS, Request
+from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.options import listed
 from crosslevel.abstractions.recovery import recover_fitted
 from crosslevel.abstractions.results import FitResult
+from crosslevel.abstractions.search import Search
+from crosslevel.abstractions.uncertainty import Solution
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.core.progress import step
+from crosslevel.tasks.base import WHO
 
 R = Request
 _FREE_RUNS = (R.learners, R.a_task_to_do, R.curves)
@@ -38,6 +44,7 @@ CHECKS = {
 """Each check, and what it needs."""
 DEFAULT = ("post-hoc", "simulation", "selection")
 _SETS = {"default": DEFAULT, "all": tuple(CHECKS), "none": ()}
+_STRAYS = 0.02  # the share of refits that may fail to converge without a note
 _OWN_PROGRESS = ("recovery", "split-half", "simulated-group", "simulated-people")
 
 
@@ -132,6 +139,7 @@ class Plan:
         """Run the checks. One that was not named, and then proves impossible, leaves a note."""
         runner, tables, notes = _Runner(fit, self.request, progress), dict[str, pd.DataFrame](), [*self.notes]
         for name, named in self.named.items():
+            runner.search.converged.clear()
             try:
                 with step(f"Checking {name}", progress and name not in _OWN_PROGRESS):
                     found = getattr(runner, name.replace("-", "_"))()
@@ -140,23 +148,41 @@ class Plan:
                     raise InputError(f"Cannot run the check {name}: {error}") from None
                 notes.append(f"Left out the check {name}: {error}")
                 continue
+            if (failed := 1 - np.mean(runner.search.converged or 1)) > _STRAYS:
+                notes.append(
+                    f"In the check {name}, {failed:.0%} of the refits did not converge, so it is rough."
+                )
             for key, table in found.items():
                 tables[key] = pd.concat([tables[key], table], ignore_index=True) if key in tables else table
         return Judgement(fit, tables, notes + runner.notes, self.record(), self.request.second)
+
+
+@dataclass(frozen=True)
+class _Watched(Search):
+    """A search that notes whether each of its fits converged."""
+
+    converged: list[bool] = field(default_factory=list)
+
+    def fit(self, likelihood: Likelihood, progress: bool = False) -> Solution:
+        solution = super().fit(likelihood, progress)
+        self.converged.extend(solution.converged.tolist())
+        return solution
 
 
 class _Runner:
     """Has a method for each check, which returns its tables."""
 
     def __init__(self, fit: FitResult, request: Request, progress: bool) -> None:
-        self.fit, self.request, self.progress, self.notes = fit, request, progress, list[str]()
+        self.fit, self.request, self.progress, self.notes = copy.copy(fit), request, progress, list[str]()
+        self.search = _Watched(**vars(fit.fitter.search))
+        self.fit.fitter = replace(fit.fitter, search=self.search)
         self.seed, self.runs = request.seed, request.runs or RUNS.default
 
     @cached_property
     def second(self) -> Any:
         second: Any = self.request.second
-        lost = len(self.fit.trials.groupby(["subject", "condition"]))
-        if lost := lost - (transfer.matched(self.fit.trials, second.trials) >= 0).sum():
+        everyone = self.fit.trials.groupby(WHO).ngroups
+        if lost := everyone - (transfer.matched(self.fit.trials, second.trials) >= 0).sum():
             self.notes.append(
                 f"{lost:,} of the fits have no trials in the second task, and are left out there."
             )

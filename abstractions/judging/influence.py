@@ -85,6 +85,8 @@ def influence(
         table["margin"] = _given(table, margins).astype(float).fillna(table["margin"])
         quantities = list(table.itertuples())
         alone = [_alone(row, len(design.free)) for row in quantities]
+        if fit.solutions[str(model)].failures():
+            alone = [("unresolved", "the fit has not converged")] * len(alone)
         made_of = {derived.name: derived.of for derived in design.model.derived}
         verdicts, reasons = zip(*specificity(quantities, alone, made_of), strict=True)
         tables.append(table.assign(verdict=verdicts, reason=reasons))

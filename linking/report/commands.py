@@ -127,12 +127,14 @@ def _recover(result: Any) -> Page:
     from crosslevel.abstractions.recovery import GOOD_CORRELATION
     from crosslevel.linking.report.judging import recovery_blocks
 
-    findings = []
+    findings, by = [], "loo" if "share_loo" in result.confusion else "aic"
     for model, table in result.summary.groupby("model", sort=False):
         good = int((table["correlation"] >= GOOD_CORRELATION).sum())
         text = f"Fitting recovers {good} of {model}’s {len(table)} quantities (r ≥ {GOOD_CORRELATION:g})."
-        own = result.confusion.query("simulated == fitted").set_index("simulated").loc[model, "share_aic"]
-        text += f" AIC picks it out in {own:.0%} of the fits to its own data." * (len(result.confusion) > 1)
+        own = result.confusion.query("simulated == fitted").set_index("simulated").loc[model, f"share_{by}"]
+        text += f" {by.upper()} picks it out in {own:.0%} of the fits to its own data." * (
+            len(result.confusion) > 1
+        )
         findings.append(Finding(text, "recovery", "good" if good == len(table) else "open"))
     *parameters, models = recovery_blocks({name: getattr(result, name) for name in result.saved})
     return Page(

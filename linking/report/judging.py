@@ -60,19 +60,11 @@ def recovery_blocks(tables: Tables, folded: bool = False) -> list[Block]:
         | {"Estimates": fixed(row.estimates), "Errors": fixed(row.errors)}
         for row in pairs.itertuples()
     ]
-    names = {"aic": "AIC", "bic": "BIC", "loo": "LOO"}
+    names = {"loo": "LOO"} if "share_loo" in confusion else {"aic": "AIC", "bic": "BIC"}
     wins = [
         {"Simulated": row["simulated"], "Fitted": row["fitted"]}
-        | {
-            f"Best by {name}": _percent(row[f"share_{key}"])
-            for key, name in names.items()
-            if f"share_{key}" in row
-        }
-        | {
-            f"True if best, {name}": _percent(row[f"inverse_{key}"])
-            for key, name in names.items()
-            if f"share_{key}" in row
-        }
+        | {f"Best by {name}": _percent(row[f"share_{key}"]) for key, name in names.items()}
+        | {f"True if best, {name}": _percent(row[f"inverse_{key}"]) for key, name in names.items()}
         for row in confusion.to_dict("records")
     ]
     caption = (

@@ -135,6 +135,12 @@ def test_halves_agree_only_if_people_differ(varied, alike):
     assert differing["reliability"].tolist() == pytest.approx((2 * r / (1 + r)).tolist())
 
 
+def test_refits_that_do_not_converge_leave_a_note(varied, monkeypatch):
+    assert not judged(varied, "equal-payoffs").notes
+    monkeypatch.setattr("crosslevel.abstractions.optimise.MAX_ROUNDS", 1)
+    assert "refits did not converge" in judged(varied, "equal-payoffs").notes[0]
+
+
 def test_only_the_true_measure_follows_a_parameter(varied):
     found = judged(varied, measures=["scale", "noise"]).measures.query("parameter == 'alpha'")
     assert (found["low"] > 0).tolist() == [True, False]

@@ -28,6 +28,7 @@ def test_every_check_reaches_the_folder_and_the_report(tmp_path, monkeypatch, ca
     )
     more = "--check all --second soochow.csv --second-task soochow-gambling --splits 1 --folds 2 --runs 10"
     monkeypatch.setattr("crosslevel.abstractions.judging.simulated._GENERATIONS", 1)
+    monkeypatch.setattr("crosslevel.abstractions.judging.simulated._CANDIDATES", 8)
     with pytest.raises(SystemExit) as stop:
         main(shlex.split(f"{line} {more} --expect shape=up --measure age --onset onset --centre"))
     assert not stop.value.code and "Simulation by person" in capsys.readouterr().out
