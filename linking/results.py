@@ -160,7 +160,8 @@ class SimulationResult(Result):
         rows = select(rows, population=pick("population", population, rows["population"]))
         short, across = self._short(factor)
         traces = {short[str(name)]: mean_trace(own) for name, own in rows.groupby("condition", sort=False)}
-        return mechanism_plots.plot_activity(traces, (across, f"Rate of {population} (Hz)"), bool(across), ax)
+        label = self._of_task(f"Rate of {population} (Hz)", pick("task", task, self.settings["tasks"]))
+        return mechanism_plots.plot_activity(traces, (across, label.replace(": ", ":\n")), bool(across), ax)
 
     def plot_score(
         self,
@@ -212,7 +213,8 @@ class SimulationResult(Result):
             fitted = self.tables.get("predicted_curves", pd.DataFrame({"model": []}))
             fitted = select(fitted, model=pick("fitted model", model, fitted["model"]))
             plot_curves(chosen(fitted), (x, y), ax, overlay=True)
-        ax.set_title(literal(self._of_task(curve or model or "", task)), fontsize=9.5, loc="left")
+        title = self._of_task(curve or model or "", task)
+        ax.set_title(literal(title.replace(": ", ":\n", len(title) > 20)), fontsize=9.5, loc="left")
         return figure
 
     def _short(self, factor: str | None) -> tuple[dict[str, str], str]:

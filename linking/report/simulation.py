@@ -240,7 +240,7 @@ def _activity(result: SimulationResult) -> list[Block]:
     return [
         Figures(
             f"Spikes of {whose}, in a sample of cells, with a colour for each response channel. Grey spans "
-            "run from the stimulus to the response; + and − mark reward and its absence.",
+            "run from the stimulus to the response; + and − mark reward and its absence, or a loss.",
             [raster] * (len(recording.spikes) > 0),
         ),
         Figures(
