@@ -30,7 +30,7 @@ _ROWS = 500_000  # of simulated trials in memory at a time
 def is_compiled(design: Design, task: Task) -> bool:
     """Return whether whole runs can be compiled. A subclass that deals otherwise must say so again."""
     dealer = next(kind for kind in type(task).__mro__ if "trials" in vars(kind))
-    scripted = "scripted" in vars(dealer) and getattr(task, "scripted", "")
+    scripted = getattr(task, "scripted", "") if "scripted" in vars(dealer) else ""
     return bool(scripted) and isinstance(design.model, Chooser) and not _reads_people(design, task)
 
 

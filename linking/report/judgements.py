@@ -87,8 +87,9 @@ def _on_both_methods(by: Tables) -> Finding:
             f"The two methods disagree. Post hoc fit prefers {post_hoc}, and the simulation method {person}"
         )
         text += "." if person == group else f" by person and {group} by group."
-    if post_hoc != person and (by[POST_HOC]["low"][person] <= 0 or by[BY_PERSON]["low"][post_hoc] <= 0):
-        text += f" The gap between {post_hoc} and {person} may be chance in one of them."
+    for where, name, rival in (("post hoc", POST_HOC, person), ("in simulation", BY_PERSON, post_hoc)):
+        if post_hoc != person and by[name]["low"][rival] <= 0:
+            text += f" The gap {where} may be chance."
     first, second = (", ".join(by[name].index) for name in (POST_HOC, BY_PERSON))
     text += f" Best first, post hoc: {first}. Simulated, by person: {second}." * (len(by[POST_HOC]) > 2)
     return Finding(text, "simulation" if same else "disagree", "good" if same else "open")
