@@ -18,9 +18,7 @@ class Orl(DeckModel):
     parameters = (
         rate("alpha_gain", "learning rate after a net gain"),
         rate("alpha_loss", "learning rate after a net loss", 0.07),
-        Free(
-            "decay", 0.6, 0, 5, description="a trial divides perseverance by 3 to this power", margin=0.3
-        ),
+        Free("decay", 0.6, 0, 5, description="a trial divides perseverance by 3 to this power", margin=0.3),
         Free("beta_frequency", 1.0, description="weight of win frequency", margin=0.5, prior_sd=2.0),
         Free("beta_perseverance", 0.0, description="weight of perseverance", margin=0.5, prior_sd=2.5),
     )
