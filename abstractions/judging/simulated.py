@@ -37,7 +37,7 @@ def _deviation(simulated: np.ndarray, observed: np.ndarray) -> np.ndarray:
 def _play(runs: Runs, design: Design, z: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each person's mean curves, and each run's mean over them. `z` is (runs, `units`, free terms)."""
     people, totals, counts = [], np.zeros(1), np.zeros(1)
-    for rows in np.array_split(np.arange(len(units)), min(len(units), -(-z[..., 0].size // _AT_ONCE) or 1)):
+    for rows in np.array_split(np.arange(len(units)), min(len(units), -(-len(z) * len(units) // _AT_ONCE))):
         curves = runs(design, design.values(z[:, rows].swapaxes(0, 1))[0], units[rows], "judging")
         people.append(_mean(curves, 1))
         totals, counts = totals + np.nansum(curves, axis=0), counts + (~np.isnan(curves)).sum(axis=0)

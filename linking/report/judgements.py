@@ -39,7 +39,10 @@ def findings(tables: Tables) -> list[Finding]:
             each = (
                 tables[name].groupby(["model", "parameter", "term"], sort=False, dropna=False)[column].mean()
             )
-            good = (each >= GOOD_CORRELATION).groupby("model", sort=False)
+            if each.isna().all():
+                found.append(Finding(f"Too few subjects differ to tell what is {words}.", tag, "open"))
+                continue
+            good = (each.dropna() >= GOOD_CORRELATION).groupby("model", sort=False)
             counts = listed(f"{own.sum()} of {len(own)} in {model}" for model, own in good)
             text = f"Quantities that are {words} (r ≥ {GOOD_CORRELATION:g}): {counts}."
             found.append(Finding(text, tag, "good" if good.all().all() else "open"))

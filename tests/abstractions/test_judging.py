@@ -95,7 +95,9 @@ def test_compiled_runs_match_the_task_run_trial_by_trial(gamblers, varied, monke
 
 def test_the_simulation_method_is_near_for_the_true_model_and_exact_for_guessing(varied):
     true = judged(varied, "simulation")
-    guessing = judged(fitted(varied.trials, BANDIT, "q-learning", fixed={"beta": 0}), "simulation", runs=400)
+    guessing = judged(
+        fitted(varied.trials, BANDIT, "q-learning", fixed={"alpha": 0.2, "beta": 0}), "simulation", runs=400
+    )
     curves = BANDIT.curves(varied.trials)
     by_person = ((curves["value"] - 0.5) ** 2).groupby(curves["subject"], sort=False).mean()
     by_group = ((curves.groupby("x")["value"].mean() - 0.5) ** 2).mean()
