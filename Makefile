@@ -25,9 +25,11 @@ reproduce: $(VENV)/installed-dev
 	$(BIN)/python -m pytest -n auto -m reproduction
 	$(BIN)/python benchmarks/reproduce.py results/reproduce
 
-bench: $(VENV)/installed-bench
+bench: $(VENV)/installed-bench $(VENV)/hssm/installed
 	$(BIN)/python benchmarks/circuit.py
 	$(BIN)/python benchmarks/diffusion.py
+	$(BIN)/python benchmarks/hierarchical.py $(VENV)/hssm/bin/python
+	$(BIN)/python benchmarks/subjects.py
 
 calibrate: $(VENV)/installed-dev
 	$(BIN)/python -m crosslevel.circuits.basal_ganglia.calibration
@@ -36,6 +38,12 @@ calibrate: $(VENV)/installed-dev
 $(BIN)/python:
 	@command -v $(PYTHON) > /dev/null || { echo "$(PYTHON) was not found. Install it, or run: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
+
+# HSSM needs an older NumPy than crosslevel does.
+$(VENV)/hssm/installed: | $(BIN)/python
+	$(BIN)/python -m venv $(VENV)/hssm
+	$(VENV)/hssm/bin/python -m pip install --quiet "hssm>=0.5"
+	touch $@
 
 $(VENV)/installed: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .

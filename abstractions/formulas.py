@@ -139,6 +139,11 @@ class Formula:
     def _levels(self, variable: Variable, cells: pd.Series) -> tuple[str, ...]:
         levels = levels_of(cells)[1]
         if len(levels) > MAX_TERMS:
+            stray = [level for level, x in zip(levels, numbers(levels), strict=True) if np.isnan(x)]
+            if not variable.categorical and 0 < len(stray) < len(levels) / 2:
+                raise InputError(
+                    f"{self.text}: {cells.name} holds {stray[0]!r} among its numbers. Correct it."
+                )
             raise InputError(
                 f"{self.text}: {cells.name} has {len(levels):,} values, and there can be {MAX_TERMS} levels. "
                 "Group them, or use it as a number in a formula."

@@ -13,7 +13,7 @@ import pandas as pd
 from crosslevel.core.errors import InputError
 from crosslevel.tasks import checks, sources
 from crosslevel.tasks.base import Task, get_task, histories
-from crosslevel.tasks.columns import MISSING, header_key  # noqa: F401
+from crosslevel.tasks.columns import header_key
 from crosslevel.tasks.conventions import BESIDE
 from crosslevel.tasks.files import MAX_FILES, read_sheets
 from crosslevel.tasks.roles import LABELS, Roles
