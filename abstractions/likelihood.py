@@ -115,7 +115,8 @@ class Likelihood:
 
     def unpadded(self) -> dict[str, Any]:
         """Return all units' data, as `total` takes them, cut to the length of the longest history."""
-        data, longest = self._data | {"digest": {}}, self._counts.max()
+        data: dict[str, Any] = self._data | {"digest": {}}
+        longest = self._counts.max()
         return _digested(self.design.model, load_jax().tree.map(lambda array: array[:, :longest], data))
 
     def observations(self, unit: int) -> dict[str, Any]:

@@ -54,7 +54,7 @@ class FitResult(Tables):
         The checks that were run with the fit. For others, call `judge`.
     """
 
-    saved = ("parameters", "group", "differences", "fits", "comparison", "trials")
+    saved: tuple[str, ...] = ("parameters", "group", "differences", "fits", "comparison", "trials")
     checks: Judgement | None = None
     fitter: Fitter
 

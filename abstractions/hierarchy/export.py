@@ -32,7 +32,7 @@ def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
             ["condition"] * int(each),
         )
     data = {"posterior": found, "sample_stats": posterior.draws.stats}
-    coords = {"condition": conditions, "subject": list(units), "row": likelihood.counted()}
+    coords: Any = {"condition": conditions, "subject": list(units), "row": likelihood.counted()}
     if log_likelihood:
         everyone = np.arange(len(units))
         data["log_likelihood"] = {

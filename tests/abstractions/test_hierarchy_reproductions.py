@@ -62,6 +62,18 @@ def test_intervals_cover_the_truth(model, task, populations):
         assert abs(inside.mean() - 0.9) < 0.01 + 3 * np.sqrt(0.09 / len(inside))
 
 
+def test_ahn_three_groups(data, tmp_path):
+    files = [data / f"igt/ahn2014_{name}.txt" for name in ("healthy_control", "amphetamine", "heroin")]
+    models, options = ["vpp", "pvl-decay", "pvl-delta"], {"columns": {"condition": "file:ahn2014_{}"}}
+    result = fitted(
+        files, "iowa-gambling", models, checks=["post-hoc", "simulation"], out=tmp_path, **options
+    )
+    print(result.checks)
+    assert result.comparison["model"].tolist() == models
+    apart = result.differences.query("parameter == 'loss_aversion' and condition == 'heroin'")
+    assert len(apart) == 3 and (apart["probability"] < 0.05).all()
+
+
 def test_cavanagh_boundary(data):
     result = fitted(data / "conflict/cavanagh2011_theta.csv", "two-choice", "ddm", fixed={"start": 0.5})
     assert 1.79 < rows(result.group, "ddm").loc["boundary", "estimate"] < 2.17
