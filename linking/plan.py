@@ -20,6 +20,7 @@ from crosslevel.linking.judging import Judging
 from crosslevel.linking.overlay import Overlay
 from crosslevel.linking.runner import Cell, check_size
 from crosslevel.linking.schema import flatten, pick, place
+from crosslevel.linking.space import lay_out
 from crosslevel.linking.study import ZERO, Expectation, Fitting, Group, Study
 from crosslevel.tasks import NONE, Epoch, Response, Task, get_task
 
@@ -38,7 +39,7 @@ class Plan:
         The scores to analyse in each task.
     cells : list of Cell
     sweeps : dict
-        For each factor, its level in each of its conditions.
+        For each factor, its level in each of its conditions: in all of them, if the factors change together.
     estimators : list of Estimator
         One for each model in each of its tasks.
     accounts : list of Accounts
@@ -68,6 +69,7 @@ class Plan:
         """Return everything that decides the results, for ``run.json``."""
         study = self.study
         told_below = {"circuit", "settings", "tasks", "factors", "models", "subjects", "seed", "engine"}
+        told_below |= {"design", "points"}
         accounts = [dict(entry) | {"name": get_model(entry.name).name} for entry in study.accounts]
         return {
             "command": "link",
@@ -75,8 +77,11 @@ class Plan:
             "subjects": study.subjects,
             "engine": study.engine,
             "given": self.given,
+            **({"design": study.design} if study.mapped else {}),
             "factors": {
-                f.name: {"label": f.label or f.name, "levels": self.sweeps[f.name]} for f in study.factors
+                f.name: {"label": f.label or f.name, "levels": self.sweeps[f.name]}
+                | ({"range": f.ends, "log": f.log} if study.mapped else {})
+                for f in study.factors
             },
             "tasks": groups.describe_tasks(self.tasks),
             "scores": self.scores,
@@ -97,8 +102,12 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
     groups.distinct("task", labels, "Give each use a `label`.")
     tasks = {label: get_task(task, **new) for label, task, new in zip(labels, listed, of_tasks, strict=True)}
     given = study.settings | own
-    sweeps = {f.name: {f"{f.name}={level:g}": level for level in f.levels} for f in study.factors}
-    cells = _cells(study, circuit, tasks, sweeps, given)
+    groups.distinct("factor", (factor.name for factor in study.factors), "Put all its levels in one list.")
+    points = lay_out(study)
+    sweeps = {
+        f.name: {label: row[f.name] for label, row in points.items() if f.name in row} for f in study.factors
+    }
+    cells = _cells(study, circuit, tasks, points, given)
 
     scores = {}
     for entry, (label, task) in zip(study.tasks, tasks.items(), strict=True):
@@ -165,24 +174,23 @@ def _cells(
     study: Study,
     circuit: Any,
     tasks: Mapping[str, Task],
-    sweeps: Mapping[str, Mapping[str, float]],
+    points: Mapping[str, Mapping[str, float]],
     given: Mapping[str, Any],
 ) -> list[Cell]:
-    groups.distinct("factor", (factor.name for factor in study.factors), "Put all its levels in one list.")
     settled = {
         *given,
         *(prefix + key for t in tasks.values() for key in t.given for prefix in ("", groups.TASK_PREFIX)),
     }
-    if clash := sorted(set(sweeps) & settled):
+    if clash := sorted({factor.name for factor in study.factors} & settled):
         raise InputError(
             f"{clash[0]} is swept, so it cannot also be set. Change the factor's `levels` instead."
         )
-    wanted = [(label, "", {f: level}) for f in sweeps for label, level in sweeps[f].items()]
+    wanted = [(label, "", levels) for label, levels in points.items()]
     others = _other_circuits(study)
     wanted += [(_label(group), group.name, group.settings) for group in study.conditions]
     groups.distinct("condition", (label for label, *_ in wanted), "Give each a `label` of its own.")
     check_size(len(wanted) * len(tasks), study.subjects)
-    recorded = len(study.factors[0].levels) // 2 if study.factors else 0
+    recorded = len(study.factors[0].levels) // 2 if study.factors and not study.mapped else 0
     cells = []
     for task in tasks:
         for index, (label, name, settings) in enumerate(wanted):

@@ -1,5 +1,6 @@
 """What a study file may say. Names of circuits, tasks and models are checked later, by `plan`."""
 
+import math
 import os
 import re
 import tomllib
@@ -16,6 +17,8 @@ from crosslevel.linking.schema import Section, flatten, place
 
 MIN_LEVELS = 5
 MAX_CONDITIONS = 50
+MAX_POINTS = 1_000
+MAX_MAPPED = 12
 MAX_SUBJECTS = 10_000
 MAX_RECORDED = 100
 MAX_RECOVERED = 100_000
@@ -54,23 +57,56 @@ class TaskEntry(Section):
 
 
 class Factor(Section):
-    """A setting of the circuit or task, such as ``dopamine@test``, and the levels that it is swept over."""
+    """A setting of the circuit or task, such as ``dopamine@test``, with its `levels` or sampled `range`.
+
+    With `log`, a crossed or sampled design treats equal ratios as equal steps.
+    """
 
     name: str
     label: Label = ""
-    levels: list[float]
+    levels: list[float] = Field(default_factory=list)
+    range: tuple[float, float] | None = None
+    log: bool = False
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and highest values."""
+        return self.range or (self.levels[0], self.levels[-1])
 
     @field_validator("levels")
     @classmethod
     def _check_levels(cls, levels: list[float]) -> list[float]:
-        if not MIN_LEVELS <= len(levels) <= MAX_CONDITIONS:
-            raise InputError(
-                f"A sweep needs from {MIN_LEVELS} to {MAX_CONDITIONS} levels, not {len(levels)}. "
-                "To compare a few settings, list them under `conditions`."
-            )
         if len({f"{level:g}" for level in levels}) < len(levels):
             raise InputError("A level is repeated. For more data, raise `subjects`.")
         return sorted(levels)
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if bool(self.levels) == bool(self.range):
+            raise InputError('Give either `levels` or, with design = "sampled", a `range`.')
+        if self.range and self.range[0] >= self.range[1]:
+            raise InputError("`range` is the lowest value and then the highest, as in [0.5, 2].")
+        if self.log and self.ends[0] <= 0:
+            raise InputError("With `log`, every value must be above zero.")
+        return self
+
+    def check(self, design: str) -> None:
+        """Refuse keys that do not suit the study's design."""
+        if design == "sampled":
+            if not self.range:
+                raise InputError("A sampled factor takes a `range`, as in [0.5, 2], and no `levels`.")
+            return
+        if self.range:
+            raise InputError('A `range` goes with design = "sampled". Give that, or `levels`.')
+        if design == "crossed" and len(self.levels) < 2:
+            raise InputError("A crossed factor needs two or more levels. Put one value under `settings`.")
+        if design == "sweep" and self.log:
+            raise InputError('`log` goes with design = "crossed" or "sampled".')
+        if design == "sweep" and not MIN_LEVELS <= len(self.levels) <= MAX_CONDITIONS:
+            raise InputError(
+                f"A sweep needs from {MIN_LEVELS} to {MAX_CONDITIONS} levels, not {len(self.levels)}. "
+                "To compare a few settings, list them under `conditions`."
+            )
 
 
 class Group(Section):
@@ -232,7 +268,7 @@ class Gates(Section):
 
 
 class Study(Section):
-    """A sweep of `factors`, or a comparison of `conditions`. ``docs/studies.md`` describes each key."""
+    """A design over `factors`, or a comparison of `conditions`. ``docs/studies.md`` describes each key."""
 
     name: str = "study"
     title: str = ""
@@ -242,6 +278,8 @@ class Study(Section):
     condition: str = ""
     settings: Settings = Field(default_factory=dict)
     tasks: list[TaskEntry] = Field(min_length=1, max_length=10)
+    design: Literal["sweep", "crossed", "sampled"] = "sweep"
+    points: int | None = Field(default=None, le=MAX_POINTS)
     factors: list[Factor] = Field(default_factory=list, max_length=20)
     conditions: list[Group] = Field(default_factory=list, max_length=MAX_CONDITIONS)
     models: list[ModelEntry] = Field(default_factory=list, max_length=10)
@@ -274,7 +312,39 @@ class Study(Section):
             raise InputError(
                 "A comparison needs two or more `conditions`. For one, use `crosslevel simulate`."
             )
+        for index, factor in enumerate(self.factors, 1):
+            with place(f"factors[{index}].levels" if factor.levels else f"factors[{index}]"):
+                factor.check(self.design)
+        if (self.points is not None) != (self.design == "sampled"):
+            raise InputError('design = "sampled" needs a number of `points`, and no other design takes one.')
+        if self.mapped:
+            self._check_map()
         return self
+
+    @property
+    def mapped(self) -> bool:
+        """Whether the factors change together."""
+        return self.design != "sweep"
+
+    def _check_map(self) -> None:
+        count = len(self.factors)
+        if not 1 + (self.design == "crossed") <= count <= MAX_MAPPED:
+            fewest = "two" if self.design == "crossed" else "one"
+            raise InputError(f"A {self.design} design takes from {fewest} to {MAX_MAPPED} `factors`.")
+        if self.accounts or self.overlay or self.judging:
+            raise InputError("`accounts`, `overlay` and `judging` go with a sweep or a comparison.")
+        if any(expected.against for expected in self.expect):
+            raise InputError("`against` goes with a sweep. Give each quantity an expectation of its own.")
+        if self.points is not None and self.points < (needed := max((count + 1) * (count + 2), 10)):
+            raise InputError(
+                f"The slopes, curvature and interactions of {count} factors need {needed} `points` or more, "
+                f"not {self.points}."
+            )
+        if (size := math.prod(len(factor.levels) for factor in self.factors)) > MAX_POINTS:
+            raise InputError(
+                f"Crossing these levels makes {size:,} points, and the limit is {MAX_POINTS:,}. "
+                'Use fewer levels, or design = "sampled".'
+            )
 
 
 def load_study(study: str | os.PathLike | Mapping[str, Any] | Study, **changes: Any) -> Study:
