@@ -46,7 +46,7 @@ class HierarchicalResult(FitResult):
 
     @cached_property
     def group(self) -> pd.DataFrame:
-        """Each quantity for the typical subject of each condition: the population's median."""
+        """Each quantity for the median subject of each condition, and the population's ``mean``."""
         return self._groups.drop(columns="shared")
 
     @cached_property

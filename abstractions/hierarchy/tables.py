@@ -33,7 +33,18 @@ def group(posterior: Posterior) -> pd.DataFrame:
     """Return the value of each quantity for the typical subject of each condition."""
     labels, draws = group_draws(posterior)
     table = labels.assign(**summarise(draws))
-    return table[[*QUANTITY, "condition", "estimate", "low", "high", "n_subjects", "probability", "shared"]]
+    table["mean"] = np.where(table["estimate"].isna(), np.nan, _means(posterior).T.ravel())
+    columns = ["condition", "estimate", "low", "high", "n_subjects", "probability", "mean", "shared"]
+    return table[[*QUANTITY, *columns]]
+
+
+def _means(posterior: Posterior) -> np.ndarray:
+    """Return the posterior median of each term's mean over a population, by Gauss-Hermite quadrature."""
+    design, hyper = posterior.estimator.likelihood.design, posterior.hyper
+    spread = np.pad(hyper.spread, [(0, 0)] * 3 + [(posterior.n_shared, 0)])
+    nodes, weights = np.polynomial.hermite_e.hermegauss(24)
+    parts = (w * design.values(hyper.mean + x * spread)[0] for x, w in zip(nodes, weights, strict=True))
+    return np.median(design.report(sum(parts) / weights.sum()), axis=(0, 1))
 
 
 def differences(posterior: Posterior, reference: int = 0) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Hierarchical fits, against a model whose posterior can be integrated, and against ArviZ."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from scipy import stats
 import crosslevel
 from crosslevel.abstractions import Free, Model, fit, simulate_model
 from crosslevel.abstractions.backend import load_jax
-from crosslevel.abstractions.hierarchy import loo, sampler
+from crosslevel.abstractions.hierarchy import loo, sampler, tables
 from crosslevel.abstractions.hierarchy.density import Density
 from crosslevel.abstractions.hierarchy.diagnostics import Convergence, Mixing
 from crosslevel.abstractions.hierarchy.population import Hyper, Shape
@@ -141,6 +143,15 @@ def test_arviz_finds_the_same_diagnostics_and_leave_one_out(result):
     mean = draws["subject level"][0] + draws["subject gain"][0] * first["x"] + draws["tilt"][0] * first["w"]
     found = float(tree.log_likelihood["response"][1, 5, 0])
     assert found == pytest.approx(stats.norm.logpdf(first["y"], float(mean), NOISE))
+
+
+def test_the_mean_of_a_positive_parameter_is_the_lognormal_one(result, monkeypatch):
+    posterior = result.solutions["Line"]
+    design, hyper = posterior.estimator.likelihood.design, posterior.hyper
+    terms = [replace(t, parameter=Free(t.key, 1.0, 0, margin=0.1, prior_sd=1.0)) for t in design.free]
+    monkeypatch.setattr(design, "free", terms)
+    expected = np.median(np.exp(hyper.mean[..., 1] + hyper.spread[..., 0] ** 2 / 2), axis=(0, 1))
+    assert tables.group(posterior).query("parameter == 'level'")["mean"].tolist() == pytest.approx(expected)
 
 
 def test_leave_one_out_has_its_closed_form():

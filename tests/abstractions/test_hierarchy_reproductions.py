@@ -89,9 +89,10 @@ def test_cavanagh_theta_slope_reverses_with_stimulation(data):
 
 def test_the_rl_ddm_of_hddm(data):
     result = fitted(data / "pst/hddm_rlddm.csv", "probabilistic-selection", ["rl-ddm-one-rate", "rl-ddm"])
-    found = rows(result.group, "rl-ddm-one-rate")["estimate"]
+    table = rows(result.group, "rl-ddm-one-rate")
+    found, alpha = table["mean"], table.loc["alpha", "estimate"]  # HDDM's are means, that of alpha a logit
     assert 1.60 < found["boundary"] < 1.93 and 0.35 < found["non_decision"] < 0.53
-    assert 2.70 < found["scale"] < 5.82 and -3.27 < np.log(found["alpha"] / (1 - found["alpha"])) < -1.73
+    assert 2.70 < found["scale"] < 5.82 and -3.27 < np.log(alpha / (1 - alpha)) < -1.73
     assert result.comparison["model"].iloc[0] == "rl-ddm"
 
 
