@@ -17,6 +17,7 @@ from crosslevel.linking import groups
 from crosslevel.linking.accounts import Accounts
 from crosslevel.linking.estimator import Estimator
 from crosslevel.linking.judging import Judging
+from crosslevel.linking.observed import Observed
 from crosslevel.linking.overlay import Overlay
 from crosslevel.linking.runner import Cell, check_size
 from crosslevel.linking.schema import flatten, pick, place
@@ -65,6 +66,12 @@ class Plan:
     expected: list[Expectation]
     given: dict[str, Any]
 
+    @property
+    def observed(self) -> dict[str, Observed]:
+        """The part that is analysed of each task that is not analysed whole."""
+        entries = zip(self.tasks, self.study.tasks, strict=True)
+        return {label: entry.observed for label, entry in entries if entry.observed != Observed()}
+
     def settings(self) -> dict[str, Any]:
         """Return everything that decides the results, for ``run.json``."""
         study = self.study
@@ -85,6 +92,7 @@ class Plan:
             },
             "tasks": groups.describe_tasks(self.tasks),
             "scores": self.scores,
+            **({"observed": {k: v.model_dump() for k, v in self.observed.items()}} if self.observed else {}),
             "models": {estimator.label: estimator.settings() for estimator in self.estimators},
             "study": study.model_dump(exclude={*told_below, "accounts"}) | {"accounts": accounts},
         } | groups.describe_circuit(self.circuit, self.cells, _other_circuits(study))
@@ -124,6 +132,9 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
             for label in _tasks_of(model, tasks):
                 variants = {cell.condition: cell.experiment.task for cell in own_cells[label] if cell.changes}
                 estimators.append(Estimator(model, label, tasks[label], example(label), variants))
+    for entry, (label, task) in zip(study.tasks, tasks.items(), strict=True):
+        with place(f"observed of {label}"):
+            entry.observed.check(task, [e.model for e in estimators if e.task_label == label])
     with place("accounts"):
         groups.distinct("account", (entry.label for entry in study.accounts), "Give each its own `label`.")
         accounts = [

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.linking.catalogue import bundled_studies
+from crosslevel.linking.observed import Observed
 from crosslevel.linking.schema import Section, flatten, place
 
 MIN_LEVELS = 5
@@ -54,6 +55,7 @@ class TaskEntry(Section):
     label: Label = ""
     settings: dict[str, Any] = Field(default_factory=dict)
     scores: Names = Field(default_factory=list)
+    observed: Observed = Observed()
 
 
 class Factor(Section):

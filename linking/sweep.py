@@ -89,6 +89,8 @@ def link(
 
     on_people = yardstick.measure(study.seed, workers, progress)
     tables = run_cells(plan.cells, study.subjects, study.seed, study.engine, workers, folder, progress)
+    for label, observed in plan.observed.items():
+        tables["trials"] = observed.of(tables["trials"], tables["trials"]["task"] == label)
     tables["design"] = groups.design(plan.cells, [*plan.given, *plan.sweeps])
     tables |= behaviour.describe(tables["trials"], plan.tasks)
     tables |= _analyse(plan, tables, workers, progress) | ({"people": on_people} if study.models else {})
