@@ -1,14 +1,17 @@
 """From estimates to links: slopes or contrasts, their gates and verdicts, and the study's expectations."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from crosslevel.linking import statistics
+from crosslevel.linking import sensitivity, statistics
 from crosslevel.linking.expectations import assess
+from crosslevel.linking.space import Space
 from crosslevel.linking.statistics import QUANTITY
 from crosslevel.linking.study import MIN_LEVELS, Expectation, Gates
-from crosslevel.linking.verdicts import check_sweep, judge, names, select
+from crosslevel.linking.verdicts import FIT, check_sweep, judge, names, poor_recovery, select
 
 Sweeps = Mapping[str, Mapping[str, float]]
 """For each factor, its level in each of its conditions. Empty for a comparison."""
@@ -27,8 +30,9 @@ def conclude(
     sweeps: Sweeps,
     gates: Gates,
     expected: Sequence[Expectation] = (),
+    space: Space | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """Return the tables ``gates``, ``links``, ``score_links``, ``contrasts`` and ``expectations``.
+    """Return ``gates``, ``links``, ``score_links``, ``contrasts``, ``interactions`` and ``expectations``.
 
     Simultaneous intervals allow for every model parameter in the study, over all its tasks, models and
     factors. The scores are a second such family.
@@ -46,14 +50,21 @@ def conclude(
     sweeps : mapping
     gates : Gates
     expected : sequence of Expectation
+    space : Space, optional
+        If the factors change together. Each then faces a sweep's gates, with `Space.bands` as its levels.
     """
     conditions = list(groups["condition"].unique())
     checked = pd.concat(
-        _gates(factor, task, model, levels[levels["condition"].isin(list(within))], gates)
+        _gates(factor, task, model, _levels(levels, factor, within, space), gates)
         for factor, within in (sweeps or {"": dict.fromkeys(conditions, 0.0)}).items()
         for (task, model), levels in groups.groupby(["task", "model"], sort=False)
     ).reset_index(drop=True)
-    if sweeps:
+    tables = {"gates": checked}
+    if space:
+        terms = sensitivity.effects(estimates, space)
+        column, effects = "slope", sensitivity.slopes(terms, space)
+        tables["interactions"] = _second_order(sensitivity.second_order(terms), recovery, checked, gates)
+    elif sweeps:
         column = "slope"
         effects = pd.concat(
             statistics.slopes(estimates, levels).assign(manipulation=f) for f, levels in sweeps.items()
@@ -66,8 +77,7 @@ def conclude(
         for part in (effects[effects["model"] == ""], effects[effects["model"] != ""])
     )
     parameters = parameters.merge(recovery[RECOVERY], "left", QUANTITY)
-    parameters = _judged(parameters, checked, gates, made_of)
-    tables = {"gates": checked}
+    parameters = _judged(parameters, checked, gates, made_of, mapped=bool(space))
     if sweeps:
         tables["links"] = parameters[[*_LINK, *parameters.columns.drop(_LINK)]]
         tables["score_links"] = scores[["manipulation", *scores.columns.drop("manipulation")]]
@@ -99,6 +109,38 @@ def dissociations(
     return pd.DataFrame(rows, columns=["manipulation", "task", "model", "quantity", "against", *_PARTS])
 
 
+def _levels(groups: pd.DataFrame, factor: str, within: Collection[str], space: Space | None) -> pd.DataFrame:
+    """Return what `check_sweep` needs for each level of a factor."""
+    if not space:
+        return groups[groups["condition"].isin(list(within))]
+    bands = groups.groupby(groups["condition"].map(space.bands(factor)))
+    sums = bands[groups.columns.intersection(["n_subjects", "n_unhealthy", *FIT])].sum(min_count=1)
+    return sums.join(bands[groups.columns.intersection(["converged"])].mean())
+
+
+def _second_order(
+    terms: pd.DataFrame, recovery: pd.DataFrame, checked: pd.DataFrame, gates: Gates
+) -> pd.DataFrame:
+    """Add whether each curvature or interaction is ``present``, ``none`` or ``unresolved``, and why."""
+    failed: dict[tuple, list[str]] = {}
+    for gate in select(checked, passed=False).itertuples():
+        failed.setdefault((gate.task, gate.model, gate.manipulation), []).append(str(gate.reason))
+
+    def judged(row: Any) -> tuple[str, str]:
+        reasons = [r for f in (row.manipulation, row.other) for r in failed.get((row.task, row.model, f), ())]
+        reason = "; ".join(dict.fromkeys(reasons)) or ("too little data" if np.isnan(row.size) else "")
+        if reason := reason or (poor_recovery(row.recovery, gates) if row.model else ""):
+            return "unresolved", reason
+        within = max(-row.low, row.high) <= row.margin * min(row.recovery_gain, 1.0)
+        if within and not row.at_bound:
+            return "none", "within the margin"
+        return ("present", "") if row.moves else ("unresolved", "its simultaneous interval includes zero")
+
+    known = terms.merge(recovery[RECOVERY], "left", QUANTITY)
+    verdicts = pd.DataFrame(map(judged, known.itertuples()), columns=_JUDGED)
+    return known[[*terms, "margin"]].join(verdicts)
+
+
 def _gates(factor: str, task: str, model: str, levels: pd.DataFrame, gates: Gates) -> pd.DataFrame:
     table = check_sweep(levels if model else levels.drop(columns="aic", errors="ignore"), gates)
     return table.assign(manipulation=factor, task=task, model=model)[
@@ -111,11 +153,14 @@ def _judged(
     checked: pd.DataFrame,
     gates: Gates,
     made_of: Mapping[str, Mapping[str, Collection[str]]],
+    mapped: bool,
 ) -> pd.DataFrame:
-    """Add verdicts. A contrast is judged as a sweep of unit span that needs no further levels."""
+    """Add verdicts. A contrast is a sweep of unit span. Neither it nor a crossed factor needs five levels."""
     keys = ["manipulation", "task", "model"]
     pairs = ["condition", "versus"] if "versus" in effects else []
     rows = effects.assign(span=1.0, n_levels=MIN_LEVELS, bend=False) if pairs else effects
+    if mapped:
+        rows = rows.assign(n_levels=rows["n_levels"].mask(rows["n_levels"] > 1, MIN_LEVELS))
     effects = effects.assign(verdict="", reason="")
     for key, links in rows.groupby([*keys, *pairs], sort=False):
         failed = select(checked, **dict(zip(keys, key, strict=False)), passed=False)

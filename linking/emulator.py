@@ -138,7 +138,7 @@ class Emulator:
 
     @classmethod
     def of_estimates(cls, space: Space, estimates: pd.DataFrame, kernels: pd.DataFrame | None = None) -> Self:
-        """Emulate a study's ``estimates``, named by `QUANTITY`, with its table of ``kernels`` if it has one."""
+        """Emulate a study's ``estimates``, named by `QUANTITY`, with any table of saved ``kernels``."""
         known = estimates.dropna(subset="estimate").set_index(["condition", *QUANTITY])
         known = known[known.groupby(QUANTITY)["estimate"].transform("size") >= MIN_POINTS]
         order = known.index.droplevel("condition").unique()

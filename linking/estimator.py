@@ -212,7 +212,8 @@ class Estimator:
     ) -> dict[str, pd.DataFrame]:
         """Simulate groups of the study's size with known values, and estimate each like a level."""
         centres = estimates.groupby(names(estimates))["estimate"].mean()
-        truth, size, task = self._truth(centres, quantities, study), study.subjects, self.task
+        truth, task = self._truth(centres, quantities, study), self.task
+        size = study.recovery_size(self.entry.pooled)
         if self._variants:  # the middle group's version stands for them all
             conditions = trials["condition"].unique()
             middle = conditions[len(conditions) // 2]

@@ -87,15 +87,32 @@ class Plan:
             **({"design": study.design} if study.mapped else {}),
             "factors": {
                 f.name: {"label": f.label or f.name, "levels": self.sweeps[f.name]}
-                | ({"range": f.ends, "log": f.log} if study.mapped else {})
+                | ({"range": f.ends, "log": f.log, "rest": self._rest(f.name)} if study.mapped else {})
                 for f in study.factors
             },
             "tasks": groups.describe_tasks(self.tasks),
             "scores": self.scores,
             **({"observed": {k: v.model_dump() for k, v in self.observed.items()}} if self.observed else {}),
-            "models": {estimator.label: estimator.settings() for estimator in self.estimators},
+            "models": {
+                e.label: e.settings()
+                | ({"recovery_size": study.recovery_size(e.entry.pooled)} if study.mapped else {})
+                for e in self.estimators
+            },
             "study": study.model_dump(exclude={*told_below, "accounts"}) | {"accounts": accounts},
         } | groups.describe_circuit(self.circuit, self.cells, _other_circuits(study))
+
+    def _rest(self, factor: str) -> float | None:
+        """Return a factor's value if it were left alone; None if that depends on a task or another factor."""
+        if factor in self.cells[0].changes:
+            values = [
+                task.settings.get(factor.removeprefix(groups.TASK_PREFIX)) for task in self.tasks.values()
+            ]
+        else:
+            task, condition = self.cells[0].experiment.task, groups.joined(self.study.condition)
+            values = [circuits.prepare(self.circuit, task, condition, self.given).level(factor)]
+        known = {float(value) for v in values if v is not None for value in np.ravel(v)}
+        narrowed = "@" in factor and factor.partition("@")[0] in self.sweeps
+        return known.pop() if len(known) == 1 and not narrowed else None
 
 
 def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:

@@ -31,12 +31,15 @@ class Space:
         The ends of each factor's range.
     log : ndarray of bool
         Whether a factor is spaced by ratios.
+    sampled : bool
+        Whether the points are scattered, and not on a grid.
     """
 
     points: pd.DataFrame
     low: np.ndarray
     high: np.ndarray
     log: np.ndarray
+    sampled: bool = False
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
@@ -47,7 +50,8 @@ class Space:
         points = pd.DataFrame(settings["conditions"]).T[list(factors)].astype(float).rename_axis("condition")
         ends = [f.get("range", (points[name].min(), points[name].max())) for name, f in factors.items()]
         low, high = np.array(ends, float).T
-        return cls(points, low, high, np.array([factor.get("log", False) for factor in factors.values()]))
+        log = np.array([factor.get("log", False) for factor in factors.values()])
+        return cls(points, low, high, log, settings.get("design") == "sampled")
 
     @property
     def names(self) -> list[str]:
@@ -84,11 +88,9 @@ class Space:
         return values
 
     def bands(self, name: str) -> pd.Series:
-        """Return each point's level of a factor or, if there are many, its fifth of the factor's points."""
+        """Return each point's level of a factor or, if sampled, the fifth of the points that it falls in."""
         levels = self.points[name]
-        if levels.nunique() <= len(levels) / 2:
-            return levels
-        return (levels.rank(method="first") - 1) * MIN_LEVELS // len(levels)
+        return (levels.rank(method="first") - 1) * MIN_LEVELS // len(levels) if self.sampled else levels
 
     def _scaled(self, values: np.ndarray) -> np.ndarray:
         return np.log(values, out=np.array(values, float), where=self.log)

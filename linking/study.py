@@ -18,11 +18,12 @@ from crosslevel.linking.schema import Section, flatten, place
 
 MIN_LEVELS = 5
 MAX_CONDITIONS = 50
-MAX_POINTS = 1_000
+MAX_POINTS = 512
 MAX_MAPPED = 12
 MAX_SUBJECTS = 10_000
 MAX_RECORDED = 100
 MAX_RECOVERED = 100_000
+RECOVERY_GROUP = 40
 MAX_BYTES = 1_000_000
 ZERO = "0"
 """As `versus`, it sets a condition against zero. No label can be a number."""
@@ -327,6 +328,17 @@ class Study(Section):
     def mapped(self) -> bool:
         """Whether the factors change together."""
         return self.design != "sweep"
+
+    def recovery_size(self, pooled: bool) -> int:
+        """Return the subjects in each group that tests a model's recovery.
+
+        Every network of a map informs every slope, so a fifth of them stand for one level of a sweep. To
+        save time, a group grows to `RECOVERY_GROUP` at most, which makes the gate stricter.
+        """
+        if pooled or not self.mapped:
+            return self.subjects
+        points = self.points or math.prod(len(factor.levels) for factor in self.factors)
+        return max(self.subjects, min(points * self.subjects // MIN_LEVELS, RECOVERY_GROUP))
 
     def _check_map(self) -> None:
         count = len(self.factors)

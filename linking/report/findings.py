@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.linking.report import judging, mechanisms
+from crosslevel.linking import sensitivity
+from crosslevel.linking.report import judging, maps, mechanisms
 from crosslevel.linking.report.page import Finding
 from crosslevel.linking.report.simulation import explained, headline, health
 from crosslevel.linking.report.words import counted, fixed, interval, listed, number, sentence
@@ -30,6 +31,7 @@ def findings(result: LinkResult) -> list[Finding]:
     effect = result.settings["study"]["effect"]
     found = health(result) + [_expectation(result, row) for row in result.expectations.itertuples()]
     found += mechanisms.findings(result) + judging.findings(judged(result)) + _unjudged(result)
+    found += maps.findings(result) if "design" in result.settings else []
     if "comparison" in result.tables:
         found += [_dissociation(row) for row in result.dissociations.itertuples()]
         found += _links(result) + _fits(result) + _recoveries(result)
@@ -77,6 +79,11 @@ def alike(fits: pd.DataFrame, row: Any) -> pd.DataFrame:
     return fits[same & (fits["task"] == row.task)]
 
 
+def recovery_size(result: LinkResult, model: str) -> int:
+    """Return the subjects in each group that tested a model's recovery."""
+    return result.settings["models"][model].get("recovery_size", result.settings["subjects"])
+
+
 def _in_task(result: LinkResult, task: str) -> str:
     return f" in {task}" * (len(result.settings["tasks"]) > 1)
 
@@ -92,8 +99,11 @@ def _expectation(result: LinkResult, row: Any) -> Finding:
         verb = "changes" if not clear else "rises" if row.estimate > 0 else "falls"
         if verb == "falls":
             size = interval(-row.estimate, -row.high, -row.low, "95% interval")
-        text = f"As {factor['label']} goes from {levels[0]:g} to {levels[-1]:g}, {what} {verb} by {size}"
-        text += f", with rank correlation {fixed(row.rank_correlation)} over {len(levels)} levels" * clear
+        first, last = factor.get("range", (levels[0], levels[-1]))
+        text = f"As {factor['label']} goes from {first:g} to {last:g}, {what} {verb} by {size}"
+        text += (
+            f", with rank correlation {fixed(row.rank_correlation)} over {len(set(levels))} levels" * clear
+        )
     elif row.versus:
         text = f"From {row.versus} to {row.condition}, {what} changes by {size}"
     else:
@@ -126,6 +136,8 @@ def _dissociation(row: Any) -> Finding:
 def _links(result: LinkResult) -> list[Finding]:
     swept = bool(result.settings["factors"])
     table = result.links if swept else result.contrasts[result.contrasts["model"] != ""]
+    if "design" in result.settings:
+        return maps.links(result)
     keys = ["task", "model", *(["manipulation"] if swept else ["versus", "condition"])]
     found = []
     for (task, model, *where), rows in table.groupby(keys, sort=False):
@@ -187,9 +199,12 @@ def _reproduced(result: LinkResult, task: str, model: str) -> str:
     for row in select(result.expectations, task=task, model="").dropna(subset="estimate").itertuples():
         if row.manipulation:
             predicted = select(result.predictions, task=task, model=model, parameter=row.quantity)
-            for line in slopes(
-                predicted, result.settings["factors"][row.manipulation]["levels"]
-            ).itertuples():
+            if "design" in result.settings:
+                lines = sensitivity.slopes(sensitivity.effects(predicted, result.space), result.space)
+                lines = select(lines, manipulation=row.manipulation)
+            else:
+                lines = slopes(predicted, result.settings["factors"][row.manipulation]["levels"])
+            for line in lines.itertuples():
                 text += (
                     f" Simulated afresh, it changes {row.quantity} by {number(line.slope * line.span, 2)} "
                     f"across the sweep, against the circuit’s {number(row.estimate, 2)}."
@@ -202,7 +217,7 @@ def _recoveries(result: LinkResult) -> list[Finding]:
     for (task, model), rows in result.recovery_summary.groupby(["task", "model"], sort=False):
         poor = rows[~(rows["recovery"] >= limit)]
         text = (
-            f"With {counted(result.settings['subjects'], 'subject')} a group, fitting recovers "
+            f"With {counted(recovery_size(result, model), 'subject')} a group, fitting recovers "
             f"{len(rows) - len(poor)} of {model}’s {len(rows)} quantities{_in_task(result, task)} "
             f"(r ≥ {number(limit)})."
         )

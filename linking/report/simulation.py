@@ -254,6 +254,7 @@ def _locked(result: SimulationResult) -> Figures:
     pictures = [
         Picture(partial(result.plot_activity, name, task, factor), f"The rate of {name} after the stimulus")
         for task, factor in views(result)
+        if "design" not in result.settings  # a map's conditions differ in more than one factor
         if "activity" in result.tables and len(trials := result.healthy_trials(task, factor))
         for name in select(result.activity, task=task)["population"].unique()
         if trials["condition"].nunique() <= MOST_CONDITIONS

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from crosslevel.abstractions.design import label
-from crosslevel.linking.report import judging, mechanisms, simulation
-from crosslevel.linking.report.findings import alike, findings, judged, overall_fit
+from crosslevel.linking.report import judging, maps, mechanisms, simulation
+from crosslevel.linking.report.findings import alike, findings, judged, overall_fit, recovery_size
 from crosslevel.linking.report.page import Block, Figures, Page, Picture, Table, Text
 from crosslevel.linking.report.words import (
     MISSING,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def page(result: LinkResult) -> Page:
     """Return the report of `crosslevel.link`."""
     study, fitted = result.settings["study"], "comparison" in result.tables
-    circuit = result.settings["circuit"]
+    circuit, mapped = result.settings["circuit"], "design" in result.settings
     return Page(
         f"Study · {study['name']}",
         study["title"] or study["name"],
@@ -36,14 +36,21 @@ def page(result: LinkResult) -> Page:
         | simulation.facts(result),
         findings(result),
         study["question"],
-        [_opening(result)],
+        [maps.matrices(result) if mapped else _opening(result)],
         {
             "The circuit": simulation.circuit(result),
-            "Behaviour": [*simulation.behaviour(result, predicted=fitted), _score_effects(result)],
+            "The design": maps.design(result) if mapped else [],
+            "Behaviour": [
+                *(maps.behaviour(result) if mapped else simulation.behaviour(result, predicted=fitted)),
+                _score_effects(result),
+            ],
             "Fit": _fit(result) if fitted else [],
             "Judging the models": _judged(result),
             "Recovery": _recovery(result) if fitted else [],
             "Links": _links(result) if fitted else [],
+            "Interactions": maps.interactions(result) if mapped else [],
+            "Confounds": maps.confounds(result) if mapped else [],
+            "Emulator": maps.emulator(result) if mapped else [],
             "Accounts": mechanisms.accounts(result),
             "Bound and activity": mechanisms.overlay(result),
             "Method": [*_method(result), *simulation.resolved(result)],
@@ -134,8 +141,9 @@ def _fit(result: LinkResult) -> list[Block]:
         Table("Each model’s fit. ΔAIC and ΔBIC are distances from the best model of the same data", rows),
         Figures(
             f"{simulation.curve_title(result)} of the circuit (solid) and of each fitted model, simulated "
-            "afresh (dashed), averaged over the groups. The models’ scores are laid over the circuit’s under "
-            "Behaviour.",
+            "afresh (dashed), averaged over the groups."
+            + " The models’ scores are laid over the circuit’s under Behaviour."
+            * ("design" not in result.settings),
             curves,
             grid=len(curves) > 2,
         ),
@@ -155,9 +163,10 @@ def _judged(result: LinkResult) -> list[Block]:
 
 def _recovery(result: LinkResult) -> list[Block]:
     study = result.settings["study"]
+    sizes = dict.fromkeys(f"{recovery_size(result, model):,}" for model in result.settings["models"])
     blocks: list[Block] = [
         Text(
-            f"To test the estimator, {study['recovery_groups']} groups of {result.settings['subjects']:,} "
+            f"To test the estimator, {study['recovery_groups']} groups of {' or '.join(sizes)} "
             "subjects were simulated from each model and fitted exactly as the circuit was. Their true "
             "values were spread around the circuit’s average fit by a fixed rule, so the test does not "
             f"depend on the effect found. A quantity needs r ≥ {number(study['gates']['min_recovery'])} for "
@@ -199,6 +208,12 @@ def _links(result: LinkResult) -> list[Block]:
             | {"Verdict": row.verdict, "Why": sentence(row.reason)}
             for row in rows.itertuples()
         ]
+        if "design" in result.settings:
+            blocks += [
+                Table(f"Every quantity of {model} in {task}", cells, folded=True),
+                maps.responses(result, rows),
+            ]
+            continue
         panels = [
             Picture(partial(result.plot_parameter, name, **keys, factor=factor), f"{name} in each condition")
             for factor in factors or [None]
@@ -220,7 +235,9 @@ def _links(result: LinkResult) -> list[Block]:
 
 def _method(result: LinkResult) -> list[Block]:
     blocks: list[Block] = [
-        Text(
+        maps.method(result)
+        if "design" in result.settings
+        else Text(
             "Every group has its own networks, which differ in wiring and noise. Intervals come from the "
             "variation between them, never between trials: for a pooled fit, by a bootstrap over subjects. A "
             "slope is the least-squares line through the groups’ estimates, with Welch’s standard error. A "
