@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crosslevel.linking.catalogue import catalogue
     from crosslevel.linking.commands import fit, recover, score
+    from crosslevel.linking.report.rebuild import report
     from crosslevel.linking.results import reopen
     from crosslevel.linking.simulation import simulate
     from crosslevel.linking.sweep import link
 
-__all__ = ["catalogue", "fit", "link", "recover", "reopen", "score", "simulate"]
+__all__ = ["catalogue", "fit", "link", "recover", "reopen", "report", "score", "simulate"]
 
 _HOMES = {
     "catalogue": "catalogue",
@@ -21,6 +22,7 @@ _HOMES = {
     "link": "sweep",
     "recover": "commands",
     "reopen": "results",
+    "report": "report.rebuild",
     "score": "commands",
     "simulate": "simulation",
 }

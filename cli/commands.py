@@ -61,8 +61,11 @@ def simulate(
     engine: o.Engine = None,
     record: o.Record = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     out: o.Out = None,
     overwrite: o.Overwrite = False,
+    reuse: o.Reuse = False,
+    dry_run: o.DryRun = False,
     quiet: o.Quiet = False,
 ) -> None:
     """Let a circuit or an abstract model do a task."""
@@ -76,11 +79,13 @@ def simulate(
         formulas=formulas or (),
         settings=o.pairs("--set", settings),
         **o.given(subjects=subjects, seed=seed, engine=engine, record=record, jobs=jobs),
+        **o.given(scheduler=scheduler, dry_run=dry_run),
         out=(out := out or _unused("simulate")),
         overwrite=overwrite,
+        reuse=reuse,
         progress=not quiet,
     )
-    _show(result, out)
+    typer.echo(result) if dry_run else _show(result, out)
 
 
 @app.command()
@@ -239,16 +244,11 @@ def link(
     engine: o.Engine = None,
     record: o.Record = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     out: o.Out = None,
     overwrite: o.Overwrite = False,
-    reuse: Annotated[
-        bool,
-        Option(
-            "--reuse",
-            help="As --overwrite, but keep the simulated networks that the change does not affect.",
-            rich_help_panel=o.RUNNING,
-        ),
-    ] = False,
+    reuse: o.Reuse = False,
+    dry_run: o.DryRun = False,
     quiet: o.Quiet = False,
 ) -> None:
     """Run a study: manipulate a circuit, fit models to it, and report what moves. It resumes if stopped."""
@@ -260,12 +260,23 @@ def link(
         people=people,
         **o.reading(columns, recode, keep),
         **o.given(subjects=subjects, seed=seed, engine=engine, record=record, jobs=jobs),
+        **o.given(scheduler=scheduler, dry_run=dry_run),
         out=(out := out or RESULTS / Path(study).stem),
         overwrite=overwrite,
         reuse=reuse,
         progress=not quiet,
     )
-    _show(result, out)
+    typer.echo(result) if dry_run else _show(result, out)
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The result folder of a simulation or study.")],
+) -> None:
+    """Write a result folder's report again from its tables, without simulating or fitting."""
+    from crosslevel.linking.report.rebuild import report
+
+    _show(report(folder), folder)
 
 
 def _unused(name: str) -> Path:

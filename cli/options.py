@@ -132,6 +132,18 @@ Record = Annotated[
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace results that have other settings.", rich_help_panel=RUNNING)
 ]
+Reuse = Annotated[
+    bool,
+    Option(
+        "--reuse",
+        help="Whatever has changed, move the results to earlier/ and use the networks that still apply.",
+        rich_help_panel=RUNNING,
+    ),
+]
+Scheduler = Annotated[str | None, _running("ADDRESS", "Run the networks on this Dask scheduler's workers.")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Check everything, show the cost, and stop.", rich_help_panel=RUNNING)
+]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.", rich_help_panel=RUNNING)]
 
 

@@ -15,3 +15,11 @@ class UnsupportedError(CrosslevelError, NotImplementedError):
 
 class UnhealthyError(CrosslevelError, RuntimeError):
     """A network fell silent, ran away or diverged, so its behaviour means nothing."""
+
+
+class StorageError(CrosslevelError, OSError):
+    """A result could not be written, as on a full disk. What was saved before is intact."""
+
+
+class WorkerError(CrosslevelError, RuntimeError):
+    """Workers kept dying or have other code, or their scheduler was lost."""

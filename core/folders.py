@@ -5,17 +5,20 @@ import json
 import os
 import platform
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from crosslevel.core.errors import InputError
+from crosslevel.core.files import PARTIAL, Writer, count_lines, opened, same_content, write_file, writing
 
 FORMAT = 1
 """The version of the folder's layout. It rises when older code could misread a newer folder."""
 
 _TABLES = (
+    "interactions visibility confounds combinations emulation held_out kernels health "
     "trials scores curves design rates problems parameters fits comparison recovery recovery_summary "
     "confusion links score_links score_means contrasts dissociations gates estimates predictions "
     "predicted_curves expectations people latents activity overlay matches accounts account_parameters "
@@ -28,7 +31,90 @@ _TABLES = (
 OUTPUTS = (*(f"{name}.csv" for name in _TABLES.split()), "report.html", "subjects", "recording", "regressors")
 """Every name that a command may write beside ``run.json``. Nothing else in a folder is ever touched."""
 
+NETWORKS, EARLIER = "subjects", "earlier"
+"""The folders of saved networks, and of results that a longer study has replaced."""
+
+_LOCK = ".crosslevel.lock"
 _PACKAGES = ("crosslevel", "brian2", "jax", "numba", "numpy", "pandas", "scipy")
+
+
+Extends = Callable[[dict[str, Any], bool], bool]
+"""Given an earlier run's settings and whether it finished, says whether this run may take over its folder."""
+
+
+@contextmanager
+def locked(out: str | os.PathLike) -> Iterator[Path]:
+    """Create a folder if need be, and keep other runs out of it. The lock ends with the process."""
+    from filelock import FileLock, Timeout
+
+    folder = _as_folder(out)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.resolve() / _LOCK, blocking=False, is_singleton=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Another run is using {folder}. Let it end, or give another --out.") from None
+    outermost = lock.lock_counter == 1
+    try:
+        if outermost:  # clear what a killed run left
+            for place in (folder, folder / NETWORKS):
+                for partial in place.glob(PARTIAL.format("*")):
+                    _remove(partial)
+        yield folder
+    finally:
+        if outermost:
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
+        lock.release()
+
+
+def check(
+    out: str | os.PathLike,
+    settings: Mapping[str, Any],
+    overwrite: bool = False,
+    inputs: Iterable[Any] = (),
+    extends: Extends | None = None,
+) -> bool:
+    """Refuse a folder that a run may not use, and return whether the run goes on from what is there.
+
+    Nothing is written.
+
+    Parameters
+    ----------
+    out : path
+    settings : mapping
+        Everything that decides the results, with the seed under ``"seed"``. Leave out what does not,
+        such as the number of workers.
+    overwrite : bool
+        Allow the results of an earlier run, and other files with the names of results, to be replaced.
+    inputs : iterable of path
+        Files that the run reads. The folder is refused, even with `overwrite`, if one would be lost.
+    extends : callable, optional
+        See `Extends`. By default only the same settings go on from an earlier run.
+
+    Raises
+    ------
+    InputError
+        If the folder holds other results or files that would be replaced.
+    """
+    folder, settings = _as_folder(out), as_saved(settings)
+    present, earlier = _present(folder), _earlier_run(folder)
+    for file in inputs:
+        if any(Path(file).resolve().is_relative_to((folder / name).resolve()) for name in present):
+            raise InputError(f"{file} is read by this run and could be lost in {folder}. Give another --out.")
+    if earlier and earlier["format"] == FORMAT:
+        finished = _finished(folder, earlier)
+        if _text(earlier["settings"]) == _text(settings):
+            return not (overwrite and finished)
+        if extends and not overwrite and extends(earlier["settings"], finished):
+            return True
+    if not overwrite:
+        _refuse_if_used(folder, earlier, settings, present, bool(extends))
+    for name in _foreign(folder, earlier):
+        if (folder / name).is_dir():
+            raise InputError(f"{folder / name} is a folder that crosslevel did not make. Give another --out.")
+    return False
 
 
 def claim(
@@ -36,59 +122,67 @@ def claim(
     settings: Mapping[str, Any],
     overwrite: bool = False,
     inputs: Iterable[Any] = (),
-    spare: Iterable[str] = (),
+    extends: Extends | None = None,
 ) -> Path:
-    """Make `out` the folder of a run, and write its ``run.json``.
+    """Make `out` the folder of a run that has yet to finish, and return it. The arguments are `check`'s.
 
-    A folder that holds a run with the same settings is returned as it is, so that the run can resume.
-
-    Parameters
-    ----------
-    out : path
-        Created if need be.
-    settings : mapping
-        Everything that decides the results, with the seed under ``"seed"``. Leave out what does not,
-        such as the number of workers.
-    overwrite : bool
-        Remove the results of an earlier run, and allow other files with the names of results to be replaced.
-    inputs : iterable of path
-        Files that the run reads. The folder is refused, even with `overwrite`, if one would be lost.
-    spare : iterable of str
-        Results of the earlier run that `overwrite` leaves in place.
-
-    Raises
-    ------
-    InputError
-        If the folder holds other results or files that would be replaced. Nothing has been changed.
+    If the run goes on from an earlier one, the folder stays as it is until `publish`.
     """
-    folder = Path(out).expanduser()
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, but results need a folder. Give another --out.")
-    settings = as_saved(settings)
-    present = [name for name in OUTPUTS if (folder / name).exists()]
-    for file in inputs:
-        if any(Path(file).resolve().is_relative_to((folder / name).resolve()) for name in present):
-            raise InputError(f"{file} is read by this run and could be lost in {folder}. Give another --out.")
-    earlier = _earlier_run(folder)
-    if not overwrite:
-        if earlier and earlier["format"] == FORMAT and _text(earlier["settings"]) == _text(settings):
-            return folder
-        _refuse_if_used(folder, earlier, settings, present)
-    foreign = {name: _stamp(folder / name) for name in present}
-    if earlier:
-        foreign = {
-            name: stamp for name, stamp in foreign.items() if earlier.get("foreign", {}).get(name) == stamp
-        }
-        for name in set(present) - set(foreign) - set(spare):
-            _remove(folder / name)
-    for name in foreign:
-        if (folder / name).is_dir():
-            raise InputError(f"{folder / name} is a folder that crosslevel did not make. Give another --out.")
-    run = {"format": FORMAT, "seed": settings.get("seed"), "settings": settings, "versions": versions()}
-    folder.mkdir(parents=True, exist_ok=True)
-    write_file(
-        folder / "run.json", json.dumps(run | ({"foreign": foreign} if foreign else {}), indent=2) + "\n"
-    )
+    with locked(out) as folder:
+        if not check(folder, settings, overwrite, inputs, extends):
+            run = _new_run(folder, settings)
+            _clear(folder, run, [name for name in _present(folder) if name not in run.get("foreign", {})])
+    return folder
+
+
+def publish(
+    out: str | os.PathLike,
+    settings: Mapping[str, Any],
+    files: Mapping[str, Writer],
+    overwrite: bool = False,
+    inputs: Iterable[Any] = (),
+    extends: Extends | None = None,
+) -> Path:
+    """Write a run's `files`, each by its function, and mark it finished. The other arguments are `check`'s.
+
+    All are written aside first, so a failed write leaves the folder as it was. Unless `overwrite` is given,
+    finished results that differ from these are kept in a numbered folder under ``earlier``.
+    """
+    with locked(out) as folder:
+        check(folder, settings, overwrite, inputs, extends)
+        earlier, run, staged = (
+            _earlier_run(folder),
+            _new_run(folder, settings),
+            folder / PARTIAL.format("new"),
+        )
+        same = earlier is not None and _text(earlier["settings"]) == _text(run["settings"])
+        old = [name for name in _present(folder) if name not in run.get("foreign", {})]
+        old = [name for name in old if name != NETWORKS or (overwrite and not same)]
+        try:
+            for name, write in files.items():
+                with writing(folder / name), opened(staged / name) as file:
+                    write(file)
+            if earlier and not overwrite:
+                if not _finished(folder, earlier):
+                    old = [name for name in old if name in earlier.get("replacing", ())]
+                elif same and all(same_content(staged / name, folder / name) for name in files):
+                    return folder
+                else:
+                    _keep(folder, old)
+            run["foreign"] = {
+                name: stamp for name, stamp in run.get("foreign", {}).items() if name not in files
+            }
+            _clear(folder, run, old, [Path(name).parts[0] for name in files])
+            with writing(folder):
+                for name in files:
+                    (folder / name).parent.mkdir(exist_ok=True)
+                    (staged / name).replace(folder / name)
+            _write_run(
+                folder,
+                run | {"finished": True, "lines": {name: count_lines(folder / name) for name in files}},
+            )
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
     return folder
 
 
@@ -116,19 +210,89 @@ def read_run(folder: str | os.PathLike) -> dict[str, Any]:
     return run
 
 
-def write_file(path: Path, content: str | bytes) -> None:
-    """Write a file whole or not at all. Text is written as UTF-8."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def check_whole(folder: Path, run: Mapping[str, Any]) -> None:
+    """Refuse a folder whose run has not finished, or whose tables have since been lost or cut short."""
+    if not _finished(folder, run):
+        raise InputError(f"The run in {folder} is not finished. Repeat its command, and it will resume.")
+    for name, lines in run.get("lines", {}).items():
+        if name.partition("/")[0] in OUTPUTS and ".." not in name:
+            found = count_lines(folder / name) if (folder / name).is_file() else 0
+            if found < lines:
+                raise InputError(
+                    f"{folder / name} is damaged or missing: it has {found:,} of its {lines:,} lines. "
+                    "Copy it again, or repeat the command that made the folder."
+                )
 
 
 def versions() -> dict[str, str]:
     """Return the versions of Python and of the packages that results depend on."""
     return {"python": platform.python_version()} | {name: metadata.version(name) for name in _PACKAGES}
+
+
+def _as_folder(out: str | os.PathLike) -> Path:
+    folder = Path(out).expanduser()
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, but results need a folder. Give another --out.")
+    return folder
+
+
+def _present(folder: Path) -> list[str]:
+    return [name for name in OUTPUTS if (folder / name).exists()]
+
+
+def _foreign(folder: Path, earlier: dict[str, Any] | None) -> dict[str, list[int]]:
+    """Return the stamps of the user's own files that have the names of results."""
+    stamps = {name: _stamp(folder / name) for name in _present(folder)}
+    return {
+        k: stamp for k, stamp in stamps.items() if not earlier or earlier.get("foreign", {}).get(k) == stamp
+    }
+
+
+def _finished(folder: Path, run: Mapping[str, Any]) -> bool:
+    if "finished" in run:
+        return run["finished"]
+    # Folders from before that key: a simulation or study wrote its estimates last.
+    last = "estimates.csv" if run["settings"].get("command") in ("link", "simulate") else "*.csv"
+    return any(folder.glob(last))
+
+
+def _new_run(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    settings = as_saved(settings)
+    run = {"format": FORMAT, "finished": False, "seed": settings.get("seed"), "settings": settings}
+    return run | {"versions": versions(), "foreign": _foreign(folder, _earlier_run(folder))}
+
+
+def _write_run(folder: Path, run: Mapping[str, Any]) -> None:
+    kept = {key: value for key, value in run.items() if value or key not in ("foreign", "replacing")}
+    write_file(folder / "run.json", json.dumps(kept, indent=2) + "\n")
+
+
+def _clear(folder: Path, run: dict[str, Any], old: list[str], new: Iterable[str] = ()) -> None:
+    """Mark a run as unfinished, with the names that a kill could leave half replaced; then remove the old."""
+    _write_run(folder, run | {"replacing": sorted({*old, *new})})
+    for name in old:
+        _remove(folder / name)
+
+
+def _keep(folder: Path, names: list[str]) -> None:
+    """Copy finished results to a result folder of their own, unless a killed run has just done so."""
+    files = [file for name in [*names, "run.json"] for file in [folder / name, *(folder / name).rglob("*")]]
+    paths = [file.relative_to(folder) for file in files if file.is_file()]
+    copy = folder / PARTIAL.format("old")
+    for kept in (folder / EARLIER / str(number) for number in itertools.count(1)):
+        if not kept.exists():
+            break
+        if all(same_content(folder / path, kept / path) for path in paths):
+            return
+    try:
+        with writing(kept):
+            for path in paths:
+                with (folder / path).open("rb") as source, opened(copy / path) as target:
+                    shutil.copyfileobj(source, target)
+            kept.parent.mkdir(exist_ok=True)
+            copy.rename(kept)
+    finally:
+        shutil.rmtree(copy, ignore_errors=True)
 
 
 def _earlier_run(folder: Path) -> dict[str, Any] | None:
@@ -140,12 +304,17 @@ def _earlier_run(folder: Path) -> dict[str, Any] | None:
     return run if ours else None
 
 
-def _refuse_if_used(folder: Path, earlier: dict | None, settings: dict, present: list[str]) -> None:
+def _refuse_if_used(
+    folder: Path, earlier: dict | None, settings: dict, present: list[str], reusable: bool
+) -> None:
     if earlier:
-        changes = "; ".join(_differences(earlier["settings"], settings)[:3]) or "an older format"
+        changes = _differences(earlier["settings"], settings)
+        stated = [change for change in changes if not change.startswith("fingerprints.")][:3]
+        otherwise = "the code of the circuit or task has changed" if changes else "an older format"
+        remedy = "Give another --out, " + f"--reuse to move them to {folder / EARLIER}, " * reusable
         raise InputError(
-            f"{folder} holds results with other settings ({changes}). "
-            "Give another --out, or --overwrite to replace them."
+            f"{folder} holds results with other settings ({'; '.join(stated) or otherwise}). "
+            f"{remedy}or --overwrite to replace them."
         )
     if taken := present + ["run.json"] * (folder / "run.json").exists():
         raise InputError(

@@ -1,6 +1,7 @@
 """Progress bars, on standard error so that they stay out of piped results."""
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -14,13 +15,20 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+LOG_EVERY = 60  # seconds
+
+
+def say(text: str, enabled: bool = True) -> None:
+    """Show some text as it is."""
+    Console(stderr=True, quiet=not enabled).out(text, highlight=False)
+
 
 def track[Item](
     iterable: Iterable[Item], description: str, total: int | None = None, enabled: bool = True
-) -> Iterator[Item]:
+) -> Generator[Item]:
     """Yield the items of `iterable` while showing how many are done.
 
-    In a log or a pipe, where a bar cannot be redrawn, one line is printed at the start.
+    In a log or a pipe, where a bar cannot be redrawn, a line is printed at the start and then each minute.
 
     Parameters
     ----------
@@ -35,7 +43,15 @@ def track[Item](
     with _bar(
         description, enabled, MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
     ) as bar:
-        yield from bar.track(iterable, total=total, description=description) if bar else iterable
+        if bar:
+            yield from bar.track(iterable, total=total, description=description)
+            return
+        logged = time.monotonic()
+        for done, item in enumerate(iterable, 1):
+            yield item
+            if total and time.monotonic() - logged > LOG_EVERY:
+                say(f"{description}: {done:,} of {total:,}", enabled)
+                logged = time.monotonic()
 
 
 @contextmanager
@@ -52,7 +68,7 @@ def step(description: str, enabled: bool = True) -> Iterator[None]:
 def _bar(description: str, enabled: bool, *columns: ProgressColumn) -> Iterator[Progress | None]:
     console = Console(stderr=True, quiet=not enabled)
     if not (enabled and (console.is_interactive or console.is_jupyter)):
-        console.out(f"{description}...", highlight=False)
+        say(f"{description}...", enabled)
         yield None
         return
     label = TextColumn("{task.description:<34}", markup=False)

@@ -9,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from crosslevel.core.folders import claim, write_file
+from crosslevel.core.files import Writer, write_file
+from crosslevel.core.folders import publish
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -28,7 +29,7 @@ def unescape(cell: Any) -> Any:
 
 
 def _map_text(table: pd.DataFrame, change: Any) -> pd.DataFrame:
-    table = table.copy()
+    table = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         changed = {cell: change(cell) for cell in table[name].dropna().unique() if change(cell) != cell}
         if changed:
@@ -39,9 +40,12 @@ def _map_text(table: pd.DataFrame, change: Any) -> pd.DataFrame:
 def write_table(table: pd.DataFrame, path: str | Path) -> Path:
     """Write `table` as UTF-8 CSV without its index, and return the path."""
     path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_file(path, _map_text(table, _escape).to_csv(index=False, lineterminator="\n"))
+    write_file(path, _as_csv(table))
     return path
+
+
+def _as_csv(table: pd.DataFrame) -> Writer:
+    return lambda file: _map_text(table, _escape).to_csv(file, index=False, lineterminator="\n")
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
@@ -75,10 +79,10 @@ class Tables:
 
     def save(self, out: str | os.PathLike, overwrite: bool = False) -> Path:
         """Write the tables and ``run.json``, and return the folder. Other results there need `overwrite`."""
-        folder = claim(out, self.settings, overwrite, self.inputs)
-        for name in self.saved:
-            write_table(getattr(self, name), folder / f"{name}.csv")
-        return folder
+        return publish(out, self.settings, self._writers(), overwrite, self.inputs)
+
+    def _writers(self) -> dict[str, Writer]:
+        return {f"{name}.csv": _as_csv(getattr(self, name)) for name in self.saved}
 
     def __repr__(self) -> str:
         tables = [f"{title}\n{table.to_string(**_STYLE)}" for title, table in self.shown().items()]

@@ -9,15 +9,17 @@ import pandas as pd
 
 from crosslevel import circuits
 from crosslevel.core.errors import InputError
-from crosslevel.core.folders import OUTPUTS, as_saved, read_run, write_file
-from crosslevel.core.names import unknown
+from crosslevel.core.files import write_file
+from crosslevel.core.folders import OUTPUTS, Extends, as_saved, check_whole, locked, publish, read_run
+from crosslevel.core.names import load, unknown
 from crosslevel.core.plotting import axes, literal
 from crosslevel.core.tables import Tables, read_table
 from crosslevel.linking import mechanism_plots, plots
 from crosslevel.linking.behaviour import healthy, of_healthy
+from crosslevel.linking.maps import Map
+from crosslevel.linking.networks import RECORDED
 from crosslevel.linking.overlay import mean_trace
 from crosslevel.linking.report.page import Page
-from crosslevel.linking.runner import RECORDED
 from crosslevel.linking.schema import pick
 from crosslevel.linking.verdicts import names, select
 from crosslevel.tasks import TASKS, Task, get_task
@@ -27,10 +29,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_WORDS = ("model", "term", "manipulation", "condition", "versus", "verdict", "reason", "source")
+_WORDS = ("model", "term", "manipulation", "other", "condition", "versus", "verdict", "reason", "source")
 """Columns in which an empty cell is empty text."""
-_LAST = "estimates"
-"""The table that is saved last, and so marks a finished run."""
+_KINDS = {
+    "link": "crosslevel.linking.results:LinkResult",
+    "simulate": "crosslevel.linking.results:SimulationResult",
+}
+"""The class as which each command's folder reopens. It is given the settings and the tables."""
 
 
 class Result(Tables):
@@ -51,7 +56,7 @@ class Result(Tables):
         self, settings: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], circuit: Any = None
     ) -> None:
         self.settings, self.tables, self.notes = as_saved(settings), dict(tables), []
-        self.saved = tuple(sorted(tables, key=lambda name: name == _LAST))
+        self.saved = tuple(tables)
         self._circuit = circuit
 
     def __getattr__(self, name: str) -> pd.DataFrame:
@@ -99,8 +104,15 @@ class SimulationResult(Result):
 
     def save(self, out: str | os.PathLike, overwrite: bool = False) -> Path:
         """Write ``run.json``, the tables and ``report.html``, and return the folder."""
-        self.folder = super().save(out, overwrite)
-        write_file(self.folder / "report.html", self.page().html())
+        return self.publish(out, overwrite)
+
+    def publish(
+        self, out: str | os.PathLike, overwrite: bool = False, extends: Extends | None = None
+    ) -> Path:
+        """As `save`, but also over an earlier run that `extends` accepts, whose results are kept."""
+        with locked(out):
+            self.folder = publish(out, self.settings, self._writers(), overwrite, self.inputs, extends)
+            write_file(self.folder / "report.html", self.page().html())
         return self.folder
 
     def places(self, factor: str | None = None) -> dict[str, float] | list[str]:
@@ -232,7 +244,7 @@ class SimulationResult(Result):
         return plots.plot_estimates(series, self.places(factor), (self._short(factor)[1], label), line, ax)
 
 
-class LinkResult(SimulationResult):
+class LinkResult(SimulationResult, Map):
     """A study. ``docs/studies.md`` describes every table.
 
     Attributes
@@ -248,6 +260,8 @@ class LinkResult(SimulationResult):
         If it has accounts, or an overlay.
     ranking, post_hoc, simulation, generalization : DataFrame
         If it judges its models by those checks. Each check also has a summary by condition.
+    interactions, visibility, confounds, combinations, emulation, held_out, kernels, health : DataFrame
+        If its design is crossed or sampled. It can then `predict`.
     """
 
     def page(self) -> Page:
@@ -333,7 +347,7 @@ def reopen(folder: str | os.PathLike) -> Result:
         A `LinkResult` or `SimulationResult` if the folder is one of those; otherwise just its tables.
     """
     folder = Path(folder).expanduser()
-    run = read_run(folder)
+    check_whole(folder, run := read_run(folder))
     files = [
         folder / name for name in OUTPUTS if name.endswith(".csv") and name not in run.get("foreign", {})
     ]
@@ -341,9 +355,10 @@ def reopen(folder: str | os.PathLike) -> Result:
     tables = {
         file.relative_to(folder).with_suffix("").as_posix(): _read(file) for file in files if file.is_file()
     }
-    kind = {"link": LinkResult, "simulate": SimulationResult}.get(run["settings"].get("command"), Result)
-    if not tables or (kind is not Result and _LAST not in tables):
-        raise InputError(f"The run in {folder} is not finished. Repeat its command, and it will resume.")
+    if repr(read_run(folder)) != repr(run):
+        raise InputError(f"Another run changed {folder} while it was read. Open it again.")
+    command = run["settings"].get("command")
+    kind = load("result", command, _KINDS) if command in list(_KINDS) else Result
     result = kind(run["settings"], tables)
     result.folder = folder
     return result

@@ -1,61 +1,124 @@
-"""Running circuits subject by subject, on all cores, with each subject saved as it finishes."""
+"""Running circuits subject by subject, with each subject saved as it finishes."""
 
-import dataclasses
 import functools
-import gzip
-import hashlib
-import json
-import multiprocessing
 import os
-import signal
-import sys
-import threading
-import time
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import cloudpickle
-import joblib
 import pandas as pd
 
-from crosslevel.core.errors import InputError
-from crosslevel.core.folders import write_file
-from crosslevel.core.progress import track
+from crosslevel.core import folders
+from crosslevel.core.files import write_file
+from crosslevel.core.progress import say, step, track
+from crosslevel.linking import cost, networks, workers
+from crosslevel.linking.cost import Cost
+from crosslevel.linking.cost import check_size as check_size
+from crosslevel.linking.networks import Cell as Cell
 
-MAX_RUNS = 100_000
-RECORDED = ("spikes", "epochs", "dopamine", "weights")
+if TYPE_CHECKING:
+    from crosslevel.linking.results import Result
 
 
-@dataclasses.dataclass(frozen=True)
-class Cell:
-    """One task in one condition.
+@dataclass
+class Run:
+    """One run of `crosslevel.link` or `crosslevel.simulate`, whose arguments most attributes are.
 
     Attributes
     ----------
-    task, condition : str
-        Their labels in the tables. The condition's also keys its random streams.
-    experiment : crosslevel.circuits.Experiment
-    record : int
-        The number of trials of each phase to record from the first subject.
-    changes : mapping
-        The settings of the task that are this condition's own.
+    cells : sequence of Cell
+    settings : mapping
+        For ``run.json``, with ``subjects``, ``seed``, ``engine`` and ``fingerprints``.
+    inputs : iterable of path
+        Files that the run reads, and must not replace.
     """
 
-    task: str
-    condition: str
-    experiment: Any
-    record: int = 0
-    changes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    cells: Sequence[Cell]
+    settings: Mapping[str, Any]
+    jobs: int
+    scheduler: Any
+    out: str | os.PathLike | None
+    overwrite: bool
+    reuse: bool
+    progress: bool
+    inputs: Iterable[Any] = ()
 
+    def __post_init__(self) -> None:
+        self.folder = None if self.out is None else Path(self.out).expanduser()
+        self.overwrite = self.overwrite and not self.reuse
+        self._size = tuple(self.settings[key] for key in ("subjects", "seed", "engine"))
+        self._client = None
 
-def check_size(cells: int, subjects: int) -> None:
-    """Refuse a request for more networks than one folder should hold."""
-    if cells * subjects > MAX_RUNS:
-        raise InputError(
-            f"{cells} groups of {subjects:,} subjects make {cells * subjects:,} simulations, and the limit "
-            f"is {MAX_RUNS:,}. Use at most {MAX_RUNS // cells:,} subjects, or fewer groups."
+    def estimate(self) -> Cost:
+        """Return the cost, having refused all that `started` would. Nothing is written."""
+        with workers.connected(self.scheduler) as client:
+            return self._estimate(client)
+
+    @contextmanager
+    def started(self) -> Iterator[None]:
+        """Check the request, show its cost, and hold the folder and any cluster until the block ends."""
+        with ExitStack() as stack:
+            self._client = stack.enter_context(workers.connected(self.scheduler))
+            expected = self._estimate(self._client)
+            if self.folder:
+                stack.enter_context(folders.locked(self.folder))
+                folders.claim(self.folder, self.settings, self.overwrite, self.inputs, self._extends)
+            say(repr(expected), self.progress)
+            try:
+                yield
+            except KeyboardInterrupt:
+                if self.folder:
+                    saved = f"{sum(self._saved()):,} of {expected.networks:,} networks are saved"
+                    say(f"Stopped; {saved}. To resume, run it again with --out {self.folder}.", self.progress)
+                raise
+
+    def simulate(self) -> dict[str, pd.DataFrame]:
+        """Return the tables of `run_cells`."""
+        subjects, seed, engine = self._size
+        return run_cells(
+            self.cells, subjects, seed, engine, self.jobs, self.folder, self.progress, self._client
+        )
+
+    def save(self, result: Result) -> None:
+        """Write the tables and the report, if there is a folder."""
+        if self.folder:
+            with step("Writing the tables and the report", self.progress):
+                result.publish(self.folder, extends=self._extends)
+
+    def _estimate(self, client: Any) -> Cost:
+        subjects, _, engine = self._size
+        kept = self.folder and folders.check(
+            self.folder, self.settings, self.overwrite, self.inputs, self._extends
+        )
+        count = self.jobs if client is None else len(client.nthreads())
+        expected = cost.estimate(
+            self.cells, subjects, engine, self._saved() if kept else [0] * len(self.cells), count
+        )
+        if self.folder:
+            cost.check_room(expected, self.folder)
+        return expected
+
+    def _saved(self) -> list[int]:
+        """Return how many of each cell's subjects the folder holds."""
+        assert self.folder
+        subjects, seed, engine = self._size
+        names = {file.name for file in (self.folder / folders.NETWORKS).glob("*")}
+        return [
+            sum(networks.file_name(cell, subject + 1, seed, engine) in names for subject in range(subjects))
+            for cell in self.cells
+        ]
+
+    def _extends(self, earlier: dict[str, Any], finished: bool) -> bool:
+        """Return whether this run uses every network of an earlier one, or may go on from it all the same."""
+        now = self.settings
+        return self.reuse or (
+            all(earlier.get(key) == now[key] for key in ("command", "seed", "engine"))
+            and (earlier["subjects"] <= now["subjects"] or not finished)
+            and all(
+                set(own) <= set(now["fingerprints"].get(c, ())) for c, own in earlier["fingerprints"].items()
+            )
         )
 
 
@@ -67,8 +130,9 @@ def run_cells(
     jobs: int,
     folder: Path | None,
     progress: bool,
+    client: Any = None,
 ) -> dict[str, pd.DataFrame]:
-    """Run every subject of every cell that `folder` does not already hold.
+    """Run every subject of every cell that `folder` does not already hold, here or through a Dask `client`.
 
     Returns
     -------
@@ -77,48 +141,49 @@ def run_cells(
         Each starts with ``task``, ``subject`` and ``condition``, in the order of `cells` and subjects.
         In ``trials``, ``unhealthy`` is 1 for a network with any problem.
     """
-    runs = [(cell, subject) for cell in cells for subject in range(1, subjects + 1)]
-    files = [folder and folder / "subjects" / _file_name(*run, seed, engine) for run in runs]
-    done = {index: tables for index, file in enumerate(files) if file and (tables := _saved(file))}
-    # Subject by subject across the cells, so that a cell that cannot run fails at once.
-    pending = sorted(set(range(len(runs))) - set(done), key=lambda index: runs[index][1])
-    if pending:
-        packed = {id(cell): cloudpickle.dumps(cell) if jobs > 1 else cell for cell in cells}
-        calls = (
-            joblib.delayed(_run)(index, packed[id(runs[index][0])], sys.path, runs[index][1], seed, engine)
-            for index in pending
+    runs = [(index, subject) for index in range(len(cells)) for subject in range(1, subjects + 1)]
+    held: dict[tuple[int, int], bytes] = {}
+
+    def file(index: int, subject: int) -> Path:
+        assert folder
+        return folder / folders.NETWORKS / networks.file_name(cells[index], subject, seed, engine)
+
+    if pending := [run for run in runs if not (folder and networks.is_intact(file(*run)))]:
+        # One subject of each cell first, so that a cell that cannot run fails at once. Then like networks
+        # together, since a worker keeps only a few built.
+        shapes = [_shape(cell) for cell in cells]
+        pending.sort(key=lambda run: (run[1] > 1, shapes[run[0]], run[1]))
+        functions = [functools.partial(_run, cell, seed, engine) for cell in cells]
+        calls = [(functions[index], subject) for index, subject in pending]
+        results = workers.run_calls(calls, jobs, client)
+        with (
+            closing(results),
+            closing(track(results, "Simulating networks", len(calls), progress)) as tracked,
+        ):
+            for number, data in tracked:
+                if folder:
+                    write_file(file(*pending[number]), data)
+                else:
+                    held[pending[number]] = data
+    return networks.gather(
+        (
+            {"task": cells[index].task, "subject": str(subject), "condition": cells[index].condition},
+            file(index, subject).read_bytes() if folder else held.pop((index, subject)),
         )
-        parallel = joblib.Parallel(min(jobs, len(pending)), return_as="generator_unordered", batch_size=1)
-        description = f"Resuming, with {len(done)} of {len(runs)} saved" if done else "Simulating networks"
-        try:
-            for index, data in track(parallel(calls), description, len(pending), progress):
-                if file := files[index]:
-                    file.parent.mkdir(exist_ok=True)
-                    write_file(file, data)
-                done[index] = _decode(data)
-        except KeyboardInterrupt:
-            if folder and progress:
-                saved = f"{len(done)} of {len(runs)} networks are saved"
-                print(f"Stopped; {saved}. To resume, run it again with --out {folder}.", file=sys.stderr)
-            raise
-    parts: dict[str, list[pd.DataFrame]] = {}
-    for index, (cell, subject) in enumerate(runs):
-        keys = {"task": cell.task, "subject": str(subject), "condition": cell.condition}
-        for name, table in done.pop(index).items():
-            parts.setdefault(name, []).append(
-                table.assign(**keys)[[*keys, *(c for c in table if c not in keys)]]
-            )
-    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+        for index, subject in runs
+    )
 
 
-def _run(
-    index: int, cell: Cell | bytes, path: list[str], subject: int, seed: int, engine: str
-) -> tuple[int, bytes]:
-    if isinstance(cell, bytes):
-        _follow_parent()
-        # A worker may be older than the import of the user's own module.
-        sys.path.extend([entry for entry in path if entry not in sys.path])
-        cell = _unpack(cell)
+def _shape(cell: Cell) -> str:
+    experiment = cell.experiment
+    return repr([experiment.task.display, *map(experiment.settings.get, ("dt", "size"))])
+
+
+def _run(cell: Cell, seed: int, engine: str, subject: int) -> bytes:
+    if engine == "brian2":  # Ctrl-C would otherwise cut an epoch short, and the network be saved as whole
+        from brian2 import prefs
+
+        prefs["core.stop_on_keyboard_interrupt"] = False
     record = cell.record if subject == 1 else 0
     run = cell.experiment.run(seed, (cell.condition, subject), engine=engine, record=record)
     problems = pd.DataFrame({"problem": pd.Series(run.problems, dtype=str)})
@@ -127,68 +192,5 @@ def _run(
     if len(run.activity):
         tables["activity"] = run.activity
     if run.recording is not None:
-        tables |= {f"recording/{name}": getattr(run.recording, name) for name in RECORDED}
-    return index, _encode(tables)
-
-
-@functools.cache
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, which ends its workers; and exit if the parent is killed before it can."""
-    if not multiprocessing.current_process().name.startswith("LokyProcess"):
-        return
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-@functools.lru_cache(maxsize=256)
-def _unpack(cell: bytes) -> Cell:
-    """Unpickle once in each worker, so that a user's own circuit stays one object and is built once."""
-    return cloudpickle.loads(cell)
-
-
-def _encode(tables: Mapping[str, pd.DataFrame]) -> bytes:
-    """Return tables as compressed JSON that keeps every digit and type.
-
-    Fresh subjects pass through it too, so a resumed run cannot differ from an unbroken one.
-    """
-    plain = {
-        name: {
-            column: {
-                "type": str(values.dtype),
-                "values": values.astype(object).where(values.notna(), None).tolist(),
-            }
-            for column, values in table.items()
-        }
-        for name, table in tables.items()
-    }
-    return gzip.compress(
-        json.dumps(plain, default=lambda value: value.item()).encode(), compresslevel=4, mtime=0
-    )
-
-
-def _decode(data: bytes) -> dict[str, pd.DataFrame]:
-    return {
-        name: pd.DataFrame({column: pd.Series(c["values"], dtype=c["type"]) for column, c in table.items()})
-        for name, table in json.loads(gzip.decompress(data)).items()
-    }
-
-
-def _saved(file: Path) -> dict[str, pd.DataFrame] | None:
-    """Return a saved subject, or None if it is missing or fails its checksum and must be run again."""
-    try:
-        return _decode(file.read_bytes())
-    except FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, ValueError:
-        return None
-
-
-def _file_name(cell: Cell, subject: int, seed: int, engine: str) -> str:
-    """Name a subject by all that decides it, so that a saved one is never taken for another."""
-    keys = [cell.experiment.fingerprint, cell.condition, seed, engine, cell.record if subject == 1 else 0]
-    return f"{hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]}-{subject:05d}.json.gz"
+        tables |= {f"recording/{name}": getattr(run.recording, name) for name in networks.RECORDED}
+    return networks.encode(tables)

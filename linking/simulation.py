@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,11 @@ from pydantic import Field
 from crosslevel import abstractions, circuits
 from crosslevel.abstractions.options import get_models, listed
 from crosslevel.core.errors import InputError
-from crosslevel.core.folders import claim
 from crosslevel.core.jobs import count_jobs
 from crosslevel.linking import behaviour, groups
+from crosslevel.linking.cost import Cost, check_size, check_trials, rehearse
 from crosslevel.linking.results import SimulationResult
-from crosslevel.linking.runner import Cell, check_size, run_cells
+from crosslevel.linking.runner import Cell, Run
 from crosslevel.linking.schema import Section, place
 from crosslevel.linking.study import MAX_CONDITIONS, MAX_RECORDED, MAX_SUBJECTS, Names
 from crosslevel.tasks import Task, get_task
@@ -29,6 +29,10 @@ class _Request(Section):
     record: int = Field(ge=0, le=MAX_RECORDED)
 
 
+@overload
+def simulate(task: str | Task, *, dry_run: Literal[False] = False, **options: Any) -> SimulationResult: ...
+@overload
+def simulate(task: str | Task, *, dry_run: Literal[True], **options: Any) -> Cost: ...
 def simulate(
     task: str | Task,
     *,
@@ -42,10 +46,13 @@ def simulate(
     engine: str | None = None,
     record: int | None = None,
     jobs: int | None = None,
+    scheduler: Any = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
+    reuse: bool = False,
+    dry_run: bool = False,
     progress: bool = True,
-) -> SimulationResult:
+) -> SimulationResult | Cost:
     """Let a circuit or an abstract model do a task.
 
     Parameters
@@ -72,10 +79,15 @@ def simulate(
         The trials of each phase to record from each group's first network. By default, 10.
     jobs : int, optional
         Worker processes; by default one for each core. The tables do not depend on it.
+    scheduler : str or distributed.Client, optional
+        A Dask scheduler's address, or a client, whose workers run the networks.
     out : path, optional
-        A folder for the tables and the report. An interrupted run of a circuit resumes from it.
+        A folder for the tables and the report. A run of a circuit resumes from it, and one with more subjects
+        or conditions goes on from it.
     overwrite : bool
         Whether results with other settings in `out` may be replaced.
+    reuse, dry_run : bool
+        As for `crosslevel.link`.
     progress : bool
 
     Returns
@@ -92,6 +104,8 @@ def simulate(
         raise InputError("Give either a circuit or a model to do the task, as in --circuit basal-ganglia.")
     if model is not None and (engine or record):
         raise InputError("--engine and --record go with a circuit. To change a model, use --set NAME=VALUE.")
+    if model is not None and (scheduler is not None or reuse or dry_run):
+        raise InputError("--scheduler, --reuse and --dry-run go with a circuit. A model needs none of them.")
     if model is None and formulas:
         raise InputError("--formula goes with a model. To change a circuit, use --set NAME=VALUE.")
     with place("simulate"):
@@ -126,32 +140,34 @@ def simulate(
             for label in [name if conditions else groups.label("", own)]
         ]
         run |= {"engine": request.engine, "record": request.record} | groups.describe_circuit(doer, cells)
-        folder = None if out is None else claim(out, run, overwrite)
-        tables = run_cells(cells, request.subjects, request.seed, request.engine, workers, folder, progress)
-        tables["design"] = groups.design(cells, own)
-    else:
-        named = {name: doer.condition(name) for name in request.conditions} if conditions else {doer.name: {}}
-        trials = pd.concat(
-            [
-                abstractions.simulate_model(
-                    doer, task, of | own, request.subjects, request.seed, name, formulas
-                )
-                for name, of in named.items()
-            ],
-            ignore_index=True,
-        )
-        given = {key: np.asarray(value, float).tolist() for key, value in own.items()}
-        usual = {p.name: p.default for p in declared} | {
-            p.name: p.held for p in doer.parameters if p.held is not None
-        }
-        values = {name: usual | of | given for name, of in named.items()}
-        run |= {"model": {"name": doer.name, "summary": doer.summary}, "conditions": values}
-        run |= {"formulas": listed(formulas)} if formulas else {}
-        folder = None if out is None else claim(out, run, overwrite)
-        trials.insert(0, "task", task.name)
-        tables = {"trials": trials, "design": pd.DataFrame([{"condition": n} | v for n, v in values.items()])}
-    tables |= behaviour.describe(tables["trials"], tasks)
-    result = SimulationResult(run, tables, doer if model is None else None)
-    if folder:
-        result.save(folder)
+        running = Run(cells, run, workers, scheduler, out, overwrite, reuse, progress)
+        if dry_run:
+            return running.estimate()
+        with running.started():
+            tables = running.simulate() | {"design": groups.design(cells, own)}
+            result = SimulationResult(run, tables | behaviour.describe(tables["trials"], tasks), doer)
+            running.save(result)
+        return result
+
+    named = {name: doer.condition(name) for name in request.conditions} if conditions else {doer.name: {}}
+    check_trials(rehearse(task)[0] * len(named) * request.subjects, request.subjects)
+    trials = pd.concat(
+        [
+            abstractions.simulate_model(doer, task, of | own, request.subjects, request.seed, name, formulas)
+            for name, of in named.items()
+        ],
+        ignore_index=True,
+    )
+    given = {key: np.asarray(value, float).tolist() for key, value in own.items()}
+    usual = {p.name: p.default for p in declared} | {
+        p.name: p.held for p in doer.parameters if p.held is not None
+    }
+    values = {name: usual | of | given for name, of in named.items()}
+    run |= {"model": {"name": doer.name, "summary": doer.summary}, "conditions": values}
+    run |= {"formulas": listed(formulas)} if formulas else {}
+    trials.insert(0, "task", task.name)
+    tables = {"trials": trials, "design": pd.DataFrame([{"condition": n} | v for n, v in values.items()])}
+    result = SimulationResult(run, tables | behaviour.describe(trials, tasks))
+    if out is not None:
+        result.save(out, overwrite)
     return result

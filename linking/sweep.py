@@ -3,25 +3,30 @@
 import os
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Literal, overload
 
 import pandas as pd
 
 from crosslevel.core.errors import InputError
-from crosslevel.core.folders import claim
 from crosslevel.core.jobs import count_jobs
 from crosslevel.core.progress import step
-from crosslevel.linking import accounts, analysis, behaviour, groups, overlay
+from crosslevel.linking import accounts, analysis, behaviour, groups, maps, overlay
+from crosslevel.linking.cost import Cost
 from crosslevel.linking.estimator import COLUMNS
 from crosslevel.linking.plan import Plan, make_plan
 from crosslevel.linking.results import LinkResult
-from crosslevel.linking.runner import run_cells
+from crosslevel.linking.runner import Run
 from crosslevel.linking.schema import place
+from crosslevel.linking.space import Space
 from crosslevel.linking.study import Study, load_study
 from crosslevel.linking.verdicts import select
 from crosslevel.linking.yardstick import Yardstick
 
 
+@overload
+def link(study: Any, *, dry_run: Literal[False] = False, **options: Any) -> LinkResult: ...
+@overload
+def link(study: Any, *, dry_run: Literal[True], **options: Any) -> Cost: ...
 def link(
     study: str | os.PathLike | Mapping[str, Any] | Study,
     *,
@@ -35,11 +40,13 @@ def link(
     recode: Mapping[str, Mapping[Any, Any]] | None = None,
     keep: Mapping[str, Any] | None = None,
     jobs: int | None = None,
+    scheduler: Any = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
     reuse: bool = False,
+    dry_run: bool = False,
     progress: bool = True,
-) -> LinkResult:
+) -> LinkResult | Cost:
     """Manipulate a circuit, fit abstract models to its behaviour, and measure which parameters move.
 
     Parameters
@@ -57,13 +64,18 @@ def link(
         How to read that file; see `crosslevel.tasks.read_trials`.
     jobs : int, optional
         Workers; by default one for each core. The tables do not depend on it.
+    scheduler : str or distributed.Client, optional
+        A Dask scheduler's address, or a client, whose workers run the networks. Fitting stays here.
     out : path, optional
         A folder for the tables and the report. Each network is saved there as it finishes, so that the
-        same call resumes an interrupted run.
+        same call resumes an interrupted run, and one with more subjects or other models goes on from it.
     overwrite : bool
         Whether results with other settings in `out` may be replaced.
     reuse : bool
-        As `overwrite`, but keep the saved networks whose circuit, task, condition and seed are unchanged.
+        Go on from `out` whatever has changed: its results move to ``earlier``, and the saved networks whose
+        circuit, task, condition and seed are unchanged are used again.
+    dry_run : bool
+        Check everything and return the estimated `Cost`, without simulating or writing anything.
     progress : bool
 
     Returns
@@ -82,23 +94,21 @@ def link(
     with place(where):
         plan = make_plan(study, settings or {})
         yardstick = Yardstick(study.people, plan.estimators)
-    run, folder = plan.settings(), None
-    if out is not None:
-        files = [entry.file for entry in study.people if entry.file]
-        folder = claim(out, run, overwrite or reuse, files, spare=["subjects"] * reuse)
-
-    on_people = yardstick.measure(study.seed, workers, progress)
-    tables = run_cells(plan.cells, study.subjects, study.seed, study.engine, workers, folder, progress)
-    for label, observed in plan.observed.items():
-        tables["trials"] = observed.of(tables["trials"], tables["trials"]["task"] == label)
-    tables["design"] = groups.design(plan.cells, [*plan.given, *plan.sweeps])
-    tables |= behaviour.describe(tables["trials"], plan.tasks)
-    tables |= _analyse(plan, tables, workers, progress) | ({"people": on_people} if study.models else {})
-    tables |= _explain(plan, tables, workers, progress)
-    result = LinkResult(run, tables, plan.circuit)
-    if folder:
-        with step("Writing the tables and the report", progress):
-            result.save(folder)
+    files = [entry.file for entry in study.people if entry.file]
+    run = Run(plan.cells, plan.settings(), workers, scheduler, out, overwrite, reuse, progress, files)
+    if dry_run:
+        return run.estimate()
+    with run.started():
+        on_people = yardstick.measure(study.seed, workers, progress)
+        tables = run.simulate()
+        for label, observed in plan.observed.items():
+            tables["trials"] = observed.of(tables["trials"], tables["trials"]["task"] == label)
+        tables["design"] = groups.design(plan.cells, [*plan.given, *plan.sweeps])
+        tables |= behaviour.describe(tables["trials"], plan.tasks)
+        tables |= _analyse(plan, tables, workers, progress) | ({"people": on_people} if study.models else {})
+        tables |= _explain(plan, tables, workers, progress)
+        result = LinkResult(run.settings, tables, plan.circuit)
+        run.save(result)
     return result
 
 
@@ -145,9 +155,14 @@ def _analyse(
             )
     found["estimates"] = pd.concat(estimates, ignore_index=True)
     made_of = {estimator.label: estimator.made_of for estimator in plan.estimators}
-    return found | analysis.conclude(
-        found["estimates"], pd.concat(levels), recovery, made_of, plan.sweeps, study.gates, plan.expected
+    space = Space.of(plan.settings()) if study.mapped else None
+    every = pd.concat(levels, ignore_index=True)
+    found |= analysis.conclude(
+        found["estimates"], every, recovery, made_of, plan.sweeps, study.gates, plan.expected, space
     )
+    if space:
+        found |= {"health": sizes} | maps.survey({**tables, **found}, space, study.seed, progress)
+    return found
 
 
 def _explain(

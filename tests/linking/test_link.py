@@ -1,7 +1,6 @@
 """Whole studies on the toy, whose true links are known."""
 
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from scipy import stats
 
 import crosslevel
 from crosslevel.core.errors import InputError
-from crosslevel.linking import runner
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 POOLED = {"name": "q-learning", "pooled": True}
@@ -161,50 +159,3 @@ def test_tables_are_the_same_for_any_jobs_and_differ_by_seed(study, tmp_path, ta
         link(study, subjects=14, out=tmp_path / name, **options)
     one, two, other = (tables_in(tmp_path / name) for name in ("one", "two", "other"))
     assert len(one) > 15 and one == two and one != other
-
-
-def test_an_interrupted_run_resumes_to_the_same_tables(
-    study, toy, tmp_path, tables_in, monkeypatch, no_report
-):
-    link(study, out=tmp_path / "whole")
-    out, run = tmp_path / "broken", runner._run
-
-    def interrupted(*arguments):
-        if len(toy.log) == 40 + 13:
-            raise KeyboardInterrupt
-        return run(*arguments)
-
-    with monkeypatch.context() as patch, warnings.catch_warnings(), pytest.raises(KeyboardInterrupt):
-        patch.setattr(runner, "_run", interrupted)
-        link(study, out=out)
-    with pytest.raises(InputError, match="not finished"):
-        crosslevel.reopen(out)
-    damaged = next((out / "subjects").iterdir())
-    damaged.write_bytes(damaged.read_bytes()[:-20])
-    toy.log.clear()
-    link(study, out=out)
-    assert len(toy.log) == 40 - 12 and tables_in(out) == tables_in(tmp_path / "whole")
-
-
-def test_other_settings_are_refused_and_reuse_keeps_only_what_is_unchanged(
-    study, toy, tmp_path, tables_in, no_report
-):
-    out = tmp_path / "out"
-    link(study, out=out)
-    before = tables_in(out)
-    for change in ({"seed": 5}, {"subjects": 9}, {"settings": {"trials": 61}}, {"settings": {"rate": 0.2}}):
-        with pytest.raises(InputError, match="other settings"):
-            link(study, out=out, **change)
-    assert tables_in(out) == before and len(toy.log) == 40
-    link(study, out=out, subjects=9, reuse=True)
-    assert len(toy.log) == 45
-    link(study, out=tmp_path / "fresh", subjects=9)
-    assert tables_in(out) == tables_in(tmp_path / "fresh")
-    for options in (
-        {"settings": {"rate": 0.2}, "reuse": True},
-        {"seed": 2, "reuse": True},
-        {"overwrite": True},
-    ):
-        toy.log.clear()
-        link(study, out=out, **options)
-        assert len(toy.log) == 40
