@@ -6,7 +6,7 @@ Each quantity has its own, fitted to the design points' means. The subjects with
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -63,7 +63,7 @@ class Surface:
         weights = count[replicated] - 1
         self._pooled = float(np.average(variance[replicated], weights=weights)) if replicated.any() else 0.0
         prior = _prior(x.shape[1])
-        with warnings.catch_warnings():
+        with one_thread(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # a factor with no effect ends at a bound
             if self._pooled:
                 # A log link keeps the variance positive, and this family allows points where it is zero.
@@ -79,7 +79,8 @@ class Surface:
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean over subjects at each row of `x`, and its standard error."""
         parts = np.array_split(x - 0.5, -(-len(x) // _BATCH))
-        mean, se = np.hstack([self.regressor.predict(part, return_std=True) for part in parts])
+        with one_thread():
+            mean, se = np.hstack([self.regressor.predict(part, return_std=True) for part in parts])
         return self.centre + self.scale * mean, self.scale * se
 
     def spread(self, x: np.ndarray) -> np.ndarray:
@@ -93,7 +94,8 @@ class Surface:
         from scipy.linalg import cho_solve
 
         fitted = self.regressor
-        precision = np.diag(cho_solve((fitted.L_, True), np.eye(len(self.x))))
+        with one_thread():
+            precision = np.diag(cho_solve((fitted.L_, True), np.eye(len(self.x))))
         se = np.sqrt(np.maximum(1 / precision - fitted.alpha, 0))
         return self.mean - self.scale * fitted.alpha_ / precision, self.scale * se
 
@@ -244,6 +246,19 @@ def subject_values(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 def hyperparameters(factors: list[str]) -> list[str]:
     """Return the names of the entries of `Surface.kernel`."""
     return ["plane", "departure", *(f"length of {name}" for name in factors), "unexplained"]
+
+
+def one_thread() -> Any:
+    """Keep linear algebra to one thread: faster at this size, and the same digits on any number of cores."""
+    return _thread_pools().limit(limits=1)
+
+
+@cache
+def _thread_pools() -> Any:
+    import sklearn.gaussian_process  # noqa: F401  (only libraries that are loaded are found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _prior(factors: int) -> Any:

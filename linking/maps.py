@@ -12,7 +12,7 @@ from crosslevel.core.progress import track
 from crosslevel.core.seeds import stream
 from crosslevel.linking import map_plots
 from crosslevel.linking.confounds import tell_apart
-from crosslevel.linking.emulator import Emulator, hyperparameters, skill, subject_values
+from crosslevel.linking.emulator import Emulator, hyperparameters, one_thread, skill, subject_values
 from crosslevel.linking.schema import flatten, pick
 from crosslevel.linking.space import Space
 from crosslevel.linking.statistics import QUANTITY, half_width
@@ -37,11 +37,9 @@ def survey(
     tables: Mapping[str, pd.DataFrame], space: Space, seed: int, progress: bool
 ) -> dict[str, pd.DataFrame]:
     """Return the tables of `COLUMNS` and of `confounds.tell_apart`, from a study's other tables."""
-    from threadpoolctl import threadpool_limits
-
     emulator = Emulator.of_estimates(space, tables["estimates"])
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in COLUMNS}
-    with threadpool_limits(1):  # faster for matrices this small, and the same digits on any number of cores
+    with one_thread():
         for key in track(emulator.quantities, "Cross-validating", len(emulator.quantities), progress):
             held_out, kernel = emulator.held_out(key), np.exp(emulator.surface(key).kernel)
             own = {
