@@ -172,6 +172,24 @@ def gambling(out: Path, seed: int) -> Checks:
         yield f"{criterion}: " + ", ".join(f"{row.model} {row.value:.3g}" for row in rows.itertuples()), None
 
 
+def atlas(out: Path, seed: int) -> Checks:
+    """Six mechanisms at once. The emulator's skill and the confounds are reported as they come out."""
+    result = _link("atlas", out / "atlas", seed)
+    yield from _expectations("atlas", result, required=False)
+    ill, total = result.health[["n_unhealthy", "n_subjects"]].sum()
+    yield f"{ill} of {total} networks are unhealthy", ill <= 0.02 * total
+    for row in result.emulation.dropna(subset="r2").itertuples():
+        name = f"{row.model} {row.parameter}".strip()
+        yield f"    {name}: held-out R² {row.r2:.2f}, noise ceiling {row.ceiling:.2f}", None
+    covered = result.emulation.dropna(subset="r2")["coverage"].mean()
+    yield f"{covered:.0%} of held-out means lie in their 95% intervals", covered >= 0.9
+    for _, row in result.confounds.iterrows():
+        yield (
+            f"    {row['manipulation']} and {row['other']}: {_interval(row, 'cosine')}, {row['verdict']}",
+            None,
+        )
+
+
 def attractors(out: Path, seed: int) -> Checks:
     """The published prefrontal networks: rest, memory for 3 s, and decisions."""
     memory, dots = (
@@ -256,6 +274,7 @@ _BASAL_GANGLIA = (
     decisions,
     graded_outcomes,
     gambling,
+    atlas,
     engines,
 )
 PARTS = {part.__name__: part for part in (*_BASAL_GANGLIA, attractors, prefrontal, task_sets)}

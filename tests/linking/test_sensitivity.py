@@ -11,7 +11,7 @@ from crosslevel.linking import analysis, sensitivity
 from crosslevel.linking.confounds import tell_apart
 from crosslevel.linking.emulator import Emulator, skill
 from crosslevel.linking.space import Space
-from crosslevel.linking.statistics import QUANTITY, summarise
+from crosslevel.linking.statistics import QUANTITY, simultaneous, summarise
 from crosslevel.linking.study import Gates
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -156,3 +156,36 @@ def test_the_emulator_nears_the_ceiling_and_knows_its_errors():
     assert np.mean(np.abs(mean - truth(*fresh.T - 0.5)) < 1.96 * se) > 0.88
     assert np.median(np.abs(np.log(spread / (0.7 * np.exp(fresh[:, 2] - 0.5))))) < 0.12
     assert emulator.residuals(values).std().to_numpy() == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.reproduction
+@pytest.mark.parametrize("kind", ["sampled", "crossed"])
+def test_few_null_maps_make_any_claim(kind):
+    """400 maps of two quantities, with skewed noise that grows 4.5-fold along one factor."""
+    space, rng = design(kind), np.random.default_rng(7)
+    index, (a, _, _) = subjects(space, 4)
+    noise = np.exp(1.5 * a)[:, None] * (rng.gamma(8, size=(len(a), 800)) - 8)
+    found = sensitivity.effects(estimates(pd.DataFrame(noise, index).rename(columns=str)), space)
+    print(kind, "coverage", (found.low * found.high < 0).mean())
+    for _, family in found.groupby(found.kind == "slope"):
+        claims = simultaneous(family, "size", len(family) // 400).moves
+        false = claims.groupby(family.parameter.astype(int) // 2).any()
+        print(kind, "maps with a false claim", false.mean())
+        assert stats.binomtest(int(false.sum()), 400, 0.05, "greater").pvalue > 0.01
+
+
+@pytest.mark.reproduction
+@pytest.mark.parametrize(("kind", "count"), [("sampled", 3), ("crossed", 6)])
+def test_intervals_cover_known_visibilities_and_cosines(kind, count):
+    space, rng, covered = design(kind), np.random.default_rng(8), []
+    signatures = np.pad([[3.0, 0], [-2, 0], [1.2, 1.6]], [(0, 0), (0, 8)])
+    truth = {
+        "visibility": [3, 2, 2],
+        "confounds": [-1, 0.6, -0.6],
+        "combinations": np.repeat(np.r_[0, np.linalg.svdvals(signatures)[1::-1]], 3),
+    }
+    for _ in range(50):
+        run = tell_apart(behaviour(space, signatures, count, rng), space, rng, draws=150)
+        covered.append({n: np.mean((run[n].low <= v) & (v <= run[n].high)) for n, v in truth.items()})
+    print(kind, rates := pd.DataFrame(covered).mean())
+    assert (rates > 0.9).all()
