@@ -1,7 +1,7 @@
 """Compare effective samples a second with HSSM's, on a hierarchical DDM, with each tool's defaults.
 
-Both fit drift, boundary, start and non-decision time for each of 14 simulated subjects with 285 trials, the
-size of Cavanagh et al.'s data. Each runs in a fresh process with an empty cache. The time is the processor
+Both fit drift, boundary, start and non-decision time for each of 12 simulated subjects with 100 trials; with
+more, HSSM can take an hour. Each runs in a fresh process with an empty cache. The time is the processor
 time from the trials to the draws, with imports and compilation, and the count is the least bulk effective
 sample size of the means and spreads. HSSM needs an older NumPy, so it has an environment of its own.
 """
@@ -16,7 +16,7 @@ import tempfile
 import numpy as np
 import pandas as pd
 
-TARGET, SUBJECTS, TRIALS = 5, 14, 285
+TARGET, SUBJECTS, TRIALS = 5, 12, 100
 POPULATION = {"drift": (0.5, 0.3), "boundary": (2.0, 0.2), "start": (0.5, 0.1), "non_decision": (0.45, 0.2)}
 
 

@@ -48,7 +48,7 @@ def test_intervals_cover_the_truth(model, task, populations):
         }
         trials = simulate_model(model, task, own, groups * size, seed=SEED + run)
         trials["condition"] = (trials["subject"] - 1) // size
-        sampler = {"draws": 250, "rounds": 1}
+        sampler = {"chains": 2, "warmup": 200, "draws": 300, "rounds": 1}
         result = crosslevel.fit(trials, task, model, method="hierarchical", sampler=sampler, progress=False)
         limits = result.to_arviz().posterior.quantile([0.05, 0.95], ["chain", "draw"])
         for name, (*_, spread) in populations.items():
