@@ -56,7 +56,7 @@ def to_ddm(
     dict
         ``drift`` (per second, with unit noise), ``boundary``, ``start`` and ``non_decision`` (seconds).
     """
-    p = _values(_accumulator(BASIC), parameters)
+    p = checked(accumulator(BASIC), parameters)
     return {name: float(x) for name, x in equivalent(p, _FEATURE.check(feature), continuous).items()}
 
 
@@ -106,6 +106,23 @@ def decisions(variable: str, path: np.ndarray, p: Values) -> tuple[np.ndarray, n
     return np.where(decided, upper[step, np.arange(len(step))], np.nan), step + 1
 
 
+def walk(
+    model: BayesianAccumulator,
+    values: Mapping[str, float],
+    features: np.ndarray,
+    steps: int,
+    seed: int,
+    *keys: object,
+) -> tuple[Values, dict[str, np.ndarray]]:
+    """Return the parameters of a trial for each of `features`, and what `model` observes of its samples."""
+    count = len(features)
+    u = stream(seed, "variation", *keys).random((count, model.n_uniforms))
+    p = SimpleNamespace(sign=1.0, **values)
+    vars(p).update(_varied(model)({name: np.full(count, float(x)) for name, x in values.items()}, u))
+    noise = stream(seed, "samples", *keys).standard_normal((steps, count))
+    return p, model.observe(p, p.sign * features + p.dt**0.5 * p.noise * noise)
+
+
 def trajectories(
     parameters: Mapping[str, float] | None = None,
     model: str | Model = BASIC,
@@ -138,18 +155,14 @@ def trajectories(
         ``variable, bounded, alternative, time, mean, low, high``, where ``time`` is in seconds from the start
         of accumulation, and ``low`` and ``high`` are the quartiles over trials.
     """
-    observer, count = _accumulator(model), _TRIALS.check(trials)
-    values = vars(_values(observer, parameters))
+    observer, count = accumulator(model), _TRIALS.check(trials)
+    values = vars(checked(observer, parameters))
     steps = round(_DURATION.check(duration) / values["dt"])
     if steps * count > MOST_SAMPLES:
         raise InputError(f"{count:,} trials of {steps:,} steps are too many. Lower trials or duration.")
-    u = stream(seed, "variation").random((count, observer.n_uniforms))
-    p = SimpleNamespace(sign=1.0, **values)
-    vars(p).update(_varied(observer)({name: np.full(count, float(x)) for name, x in values.items()}, u))
-    noise = stream(seed, "samples").standard_normal((steps, count))
-    samples, step = p.sign * _FEATURE.check(feature) + p.dt**0.5 * p.noise * noise, np.arange(steps + 1)
-    tables = []
-    for variable, free in observer.observe(p, samples).items():
+    p, variables = walk(observer, values, np.full(count, _FEATURE.check(feature)), steps, seed)
+    step, tables = np.arange(steps + 1), []
+    for variable, free in variables.items():
         held = np.take_along_axis(free, np.minimum(step[:, None], decisions(variable, free, p)[1])[None], 1)
         for bounded, paths in ((True, held), (False, free)):
             for alternative, path in zip(("upper", "lower"), paths, strict=False):
@@ -163,7 +176,7 @@ def trajectories(
 def group_trajectories(solution: Any, **options: Any) -> pd.DataFrame:
     """Return `trajectories` at each condition's mean estimates, with its ``condition``, on the same noise."""
     design, units = solution.estimator.likelihood.design, solution.estimator.likelihood.units
-    model, values, tables = _accumulator(design.model), design.values(solution.z)[0], []
+    model, values, tables = accumulator(design.model), design.values(solution.z)[0], []
     for group in solution.groups:
         fitted = [unit for unit in group if units["n_trials"].iloc[unit]]
         if fitted:
@@ -198,13 +211,15 @@ def plot_trajectories(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def _accumulator(model: str | Model) -> BayesianAccumulator:
+def accumulator(model: str | Model) -> BayesianAccumulator:
+    """Return a model, once it is known to be a Bayesian accumulator."""
     if not isinstance(found := get_model(model), BayesianAccumulator):
         raise InputError(f"{found.name} has no posterior to follow. Use {BASIC}, or one of its extensions.")
     return found
 
 
-def _values(model: Model, given: Mapping[str, float] | None) -> Values:
+def checked(model: Model, given: Mapping[str, float] | None) -> Values:
+    """Return all of an accumulator's parameters and constants, with those `given` checked."""
     p = SimpleNamespace(**resolve((*model.parameters, *model.constants), given or {}, model.name))
     if not (0 < 1 - p.bound < p.prior < p.bound and p.noise > 0):
         raise InputError("The observer needs noise above 0, and 0 < 1 − bound < prior < bound. Change one.")

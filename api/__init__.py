@@ -9,17 +9,32 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crosslevel.linking.catalogue import catalogue
     from crosslevel.linking.commands import fit, recover, score
+    from crosslevel.linking.planning.candidates import distinguish
+    from crosslevel.linking.planning.planner import plan
     from crosslevel.linking.report.rebuild import report
     from crosslevel.linking.results import reopen
     from crosslevel.linking.simulation import simulate
     from crosslevel.linking.sweep import link
 
-__all__ = ["catalogue", "fit", "link", "recover", "reopen", "report", "score", "simulate"]
+__all__ = [
+    "catalogue",
+    "distinguish",
+    "fit",
+    "link",
+    "plan",
+    "recover",
+    "reopen",
+    "report",
+    "score",
+    "simulate",
+]
 
 _HOMES = {
     "catalogue": "catalogue",
+    "distinguish": "planning.candidates",
     "fit": "commands",
     "link": "sweep",
+    "plan": "planning.planner",
     "recover": "commands",
     "reopen": "results",
     "report": "report.rebuild",

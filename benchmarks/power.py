@@ -107,7 +107,7 @@ def _summary(name: str, cells: pd.DataFrame) -> str:
     return (
         f"{name}: {cells['agrees'].sum()} of {len(cells)} cells agree; predicted less observed "
         f"{cells['gap'].mean():.3f}, absolute {cells['gap'].abs().mean():.3f}, at worst "
-        f"{cells['gap'].abs().max():.3f}; observed from {cells['rate'].min():.3f} to {cells['rate'].max():.3f}"
+        f"{cells['gap'].abs().max():.3f}; observed {cells['rate'].min():.3f} to {cells['rate'].max():.3f}"
     )
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from power import planning
 from scipy import stats
 
 import crosslevel
@@ -275,6 +276,7 @@ _BASAL_GANGLIA = (
     graded_outcomes,
     gambling,
     atlas,
+    planning,
     engines,
 )
 PARTS = {part.__name__: part for part in (*_BASAL_GANGLIA, attractors, prefrontal, task_sets)}

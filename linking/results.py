@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 _WORDS = ("model", "term", "manipulation", "other", "condition", "versus", "verdict", "reason", "source")
 """Columns in which an empty cell is empty text."""
 _KINDS = {
+    "distinguish": "crosslevel.linking.planning.results:DistinctionResult",
+    "plan": "crosslevel.linking.planning.results:PlanResult",
     "link": "crosslevel.linking.results:LinkResult",
     "simulate": "crosslevel.linking.results:SimulationResult",
 }

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -41,9 +40,9 @@ class Accumulation:
     def of(cls, task: str | Task, model: Any, settings: Mapping[str, Any], step: float) -> Self:
         """Check `settings` of the task or the model, and `step`, the seconds between samples."""
         task = get_task(task)
-        (model,) = get_models([observer._accumulator(model)], task)
+        (model,) = get_models([observer.accumulator(model)], task)
         own, (changes,) = route(settings, [task], (*model.parameters, *model.constants), circuit=False)
-        task, p = get_task(task, **changes), observer._values(model, own)
+        task, p = get_task(task, **changes), observer.checked(model, own)
         seconds = min(task.longest("choice"), _LONGEST) - p.non_decision
         times = np.arange(0, round(seconds / p.dt) + 1, max(round(step / p.dt), 1))
         if not 2 <= len(times) <= _MOST_RECORDED or times[-1] > _MOST_STEPS:
@@ -86,7 +85,7 @@ class Accumulation:
         self, features: np.ndarray, flipped: np.ndarray, seed: int, batch: int
     ) -> dict[bool, tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Return the variables, shape (trials, times, 3), and the choices and times that can be seen."""
-        p, free = _paths(self.model, self.values, features, self.times[-1], seed, batch)
+        p, free = observer.walk(self.model, self.values, features, self.times[-1], seed, batch)
         free["log odds"] = np.concatenate([odds := free["log odds"], -odds])
         choice, steps = observer.decisions("log odds", odds, p)
         trial, side, rt = (
@@ -108,18 +107,6 @@ class Accumulation:
             ),
             False: (at(self.times), 1.0 * (odds[0, -1] > 0), np.full(len(features), np.nan)),
         }
-
-
-def _paths(
-    model: Any, values: Mapping[str, float], features: np.ndarray, steps: int, seed: int, *keys: object
-) -> tuple[Any, dict[str, np.ndarray]]:
-    """Return each trial's parameters, and what `BayesianAccumulator.observe` makes of its samples."""
-    count = len(features)
-    u = stream(seed, "variation", *keys).random((count, model.n_uniforms))
-    p = SimpleNamespace(sign=1.0, **values)
-    vars(p).update(observer._varied(model)({name: np.full(count, float(x)) for name, x in values.items()}, u))
-    noise = stream(seed, "samples", *keys).standard_normal((steps, count))
-    return p, model.observe(p, p.sign * features + p.dt**0.5 * p.noise * noise)
 
 
 def _expected(actual: np.ndarray, trials: pd.DataFrame, responses: bool) -> np.ndarray:

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import nctdtrinc, ndtr
+from scipy.optimize.elementwise import find_root
+from scipy.special import nctdtr, ndtr
 
 from crosslevel.linking.statistics import ERROR_RATE
 
@@ -15,7 +16,7 @@ MIN_DEFINED = 0.5
 
 MOMENTS = ["mean", "versus_mean", "sd", "versus_sd", "defined", "versus_defined", "se", "df"]
 """``se`` is that of the difference between the means, and ``df`` says how well the variance is known."""
-_DRAWS = 4000
+_DRAWS, _LARGE = 4000, 100
 
 
 def between(values: pd.DataFrame, condition: str, versus: str) -> pd.DataFrame:
@@ -112,14 +113,24 @@ class Effects:
         picking, measuring = ((self.estimate + sign * self.errors) * weights for sign in (1, -1))
         picked = np.abs(picking).argmax(axis=1)
         held_out = np.take_along_axis(np.sign(picking) * measuring, picked[:, None], axis=1).mean()
-        size = np.clip(held_out / weights[place], 0, abs(self.estimate[place]))
+        size = abs(self.estimate[place])
+        size = np.clip(held_out / weights[place], 0, size) if np.count_nonzero(weights) > 1 else size
         effect = np.clip(np.copysign(size, self.estimate[place]), self.low[place], self.high[place])
         return place, float(effect), np.bincount(picked, minlength=len(weights)) / len(picked)
 
 
 def _noncentrality(t: np.ndarray, df: np.ndarray, below: float) -> np.ndarray:
     """Return the noncentrality at which a share `below` of the t distribution lies below `t`."""
-    return np.where(t < 0, -nctdtrinc(df, 1 - below, np.abs(t)), nctdtrinc(df, below, np.abs(t)))
+
+    def excess(centre: np.ndarray, t: np.ndarray, df: np.ndarray) -> np.ndarray:
+        share = nctdtr(df, centre, t)
+        return np.where(np.isnan(share), centre < t, share) - below  # it underflows far in the tails
+
+    # SciPy's own inverse is wrong near t = 0 and in the tails. Past _LARGE, the answer is proportional to t.
+    factor = np.maximum(np.abs(t) / _LARGE, 1)
+    t = t / factor
+    reach = 8 + 6 * np.abs(t) / np.sqrt(df)
+    return factor * find_root(excess, (t - reach, t + reach), args=(t, df), tolerances={"xatol": 1e-7}).x
 
 
 def _like(deviations: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:

@@ -56,9 +56,11 @@ class TTest:
 
     def _scale(self, subjects: ArrayLike, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Return the noncentrality for each unit of effect, and the degrees of freedom."""
-        sd = rows[["sd", "versus_sd"]].to_numpy(float).T
-        defined, size = rows[["defined", "versus_defined"]].to_numpy(float).T, np.asarray(subjects, float)
-        variances = sd**2 / np.mean(sd**2, axis=0)
+        sd, defined = (
+            np.array([rows[name].to_numpy(), rows[f"versus_{name}"].to_numpy()], float)
+            for name in ("sd", "defined")
+        )
+        variances, size = sd**2 / np.mean(sd**2, axis=0), np.asarray(subjects, float)
         if self.paired is not None:
             pairs = size * defined.prod(axis=0)
             spread = 2 - 2 * self.paired * np.sqrt(variances.prod(axis=0))

@@ -48,6 +48,7 @@ class Source:
     own: dict[str, Any]
     jobs: int | None
     notes: list[str] = field(default_factory=list)
+    _read: dict[Any, list[tuple[Task, pd.DataFrame]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, study: str | os.PathLike | SimulationResult, own: Any, jobs: int | None) -> Self:
@@ -156,12 +157,21 @@ class Source:
         self, label: str, trials: pd.DataFrame, length: Length | None
     ) -> Iterator[tuple[Task, pd.DataFrame]]:
         """Yield each version of a task with its trials, whose columns have the types that it expects."""
-        tasks = {condition: self.task(label, condition) for condition in trials["condition"].unique()}
-        for _, rows in trials.groupby(trials["condition"].map(lambda name: repr(tasks[name])), sort=False):
-            if (task := tasks[rows["condition"].iloc[0]]) is None:
+        conditions = tuple(trials["condition"].unique())
+        if (key := (label, conditions, len(trials))) not in self._read:
+            tasks = {condition: self.task(label, condition) for condition in conditions}
+            if None in tasks.values():
                 raise InputError("The task is not bundled. Name it with --own module:name.")
-            read = read_trials(own_columns(rows, task).reset_index(drop=True), task).trials
-            yield task, length.of(read) if length else read
+            versions = trials["condition"].map({condition: repr(task) for condition, task in tasks.items()})
+            parts: list = [
+                (tasks[rows["condition"].iloc[0]], rows) for _, rows in trials.groupby(versions, sort=False)
+            ]
+            self._read[key] = [
+                (task, read_trials(own_columns(rows, task).reset_index(drop=True), task).trials)
+                for task, rows in parts
+            ]
+        for task, rows in self._read[key]:
+            yield task, length.of(rows) if length else rows
 
     @cached_property
     def _saved(self) -> pd.DataFrame:

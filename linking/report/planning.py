@@ -14,6 +14,7 @@ from crosslevel.linking.report.words import MISSING, counted, fixed, interval, l
 from crosslevel.linking.verdicts import select
 
 _MOST_ROWS = 500
+_hours = partial(number, digits=2)
 _KNOWN = {
     "stimulus": "the stimulus alone",
     "response": "the stimulus, the response and the tertile of its time",
@@ -94,7 +95,7 @@ def _advice(result: Any) -> list[Finding]:
         )
         if row.goal != FEWEST:
             text = (
-                f"{design}: {_needed(row, 'hours', number)} hours in all, for {_count(row.subjects)} "
+                f"{design}: {_needed(row, 'hours', _hours)} hours in all, for {_count(row.subjects)} "
                 "subjects in each condition."
             )
             if asked["hours"]:
@@ -140,7 +141,7 @@ def _design_row(row: Any, asked: dict[str, Any]) -> dict[str, str]:
     }
     if asked["hours"]:
         return cells | {f"Power in {asked['hours']:g} hours": _power(row)}
-    return cells | {"Hours in all": _needed(row, "hours", number)}
+    return cells | {"Hours in all": _needed(row, "hours", _hours)}
 
 
 def _length(row: Any) -> str:
@@ -182,8 +183,8 @@ def _distinction(result: Any) -> Page:
         apart = row.rate >= asked["target"]
         text = (
             f"{row.design}: {pair['first']} and {pair['second']} are the most alike, with r = "
-            f"{_r(pair['correlation'])}. With {counted(row.subjects, 'subject')}, {row.trials:,} trials and a "
-            f"signal {row.snr:g} times the noise, the hardest to pick out, {row.hardest}, is picked in "
+            f"{_r(pair['correlation'])}. With {counted(row.subjects, 'subject')}, {row.trials:,} trials and "
+            f"a signal {row.snr:g} times the noise, the hardest to pick out, {row.hardest}, is picked in "
             f"{row.rate:.0%} of experiments. Subjects needed for {asked['target']:.0%}: {needed(row)}."
         )
         findings.append(Finding(text, *(("told apart", "good") if apart else ("confused", "bad"))))
