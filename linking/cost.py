@@ -26,9 +26,9 @@ RESPONSE = 0.7  # seconds that a response is taken to need
 VERSIONS = 12  # of one task that are rehearsed; any others are taken to be like the nearest
 
 # Processor seconds and bytes, as measured on the bundled circuits: see docs/long-studies.md.
-_START, _NETWORK, _TRIAL = 5.0, 0.15, 0.0005
-_UNIT_STEP, _BRIAN_STEP = 3.5e-9, 3e-3
-_BYTES_A_TRIAL, _BYTES_A_NETWORK, _BYTES_A_RECORDED_SECOND = 200, 15_000, 100_000
+_START, _NETWORK, _TRIAL = 10.0, 0.15, 0.001
+_UNIT_STEP, _BRIAN_STEP = 4e-9, 3e-3
+_BYTES_A_TRIAL, _BYTES_SAVED, _BYTES_A_NETWORK, _BYTES_A_RECORDED_SECOND = 80, 25, 12_000, 250_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Cost:
     workers : int
         Worker processes. It is 0 for a cluster that has none yet.
     disk : float
-        Bytes that the folder will gain.
+        Bytes for those networks and for the whole run's tables.
     """
 
     networks: int
@@ -100,7 +100,7 @@ def estimate(cells: Sequence[Cell], subjects: int, engine: str, saved: Sequence[
     recorded = np.minimum(
         np.array([cell.record * len(cell.experiment.task.phases or [0]) for cell in cells]), trials
     )
-    disk = subjects * (_BYTES_A_TRIAL * trials + _BYTES_A_NETWORK).sum()
+    disk = subjects * (_BYTES_A_TRIAL * trials + _BYTES_A_NETWORK).sum() + _BYTES_SAVED * trials @ left
     disk += _BYTES_A_RECORDED_SECOND * recorded @ (seconds / np.maximum(trials, 1))
     return Cost(
         networks=len(cells) * subjects,

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -125,10 +126,13 @@ def _other_code(who: str) -> WorkerError:
     )
 
 
-def _pack(function: functools.partial) -> bytes:
-    """Pickle a function with the user's own code, so that a worker runs just what was fingerprinted."""
-    by_value = cloudpickle.list_registry_pickle_by_value()
-    modules = [module for module in own_modules(function) if module.__name__ not in by_value]
+def _own_code(calls: Sequence[Call]) -> list[ModuleType]:
+    return own_modules(list({function for function, _ in calls}))
+
+
+def _pack(own: list[ModuleType], function: functools.partial) -> bytes:
+    """Pickle a function with the user's `own` code, so that a worker runs just what was fingerprinted."""
+    modules = [module for module in own if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
     try:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
@@ -146,9 +150,10 @@ def _pack(function: functools.partial) -> bytes:
 def _on_cores(calls: Sequence[Call], jobs: int) -> Iterator[tuple[int, bytes]]:
     import joblib
 
-    pack, code, left, losses = functools.cache(_pack), source_digest(*CODE), dict(enumerate(calls)), 0
+    own, code, left, losses = _own_code(calls), source_digest(*CODE), dict(enumerate(calls)), 0
+    pack = functools.cache(functools.partial(_pack, own))
     # Workers are kept for the next run, unless they may have imported a file that the user is editing.
-    editable = any(module.__name__ != "__main__" for module in own_modules(calls[0][0]))
+    editable = any(module.__name__ != "__main__" for module in own)
     setup = os.getpid(), list(sys.path), editable and uuid.uuid4()
     while left:
         results = joblib.Parallel(
@@ -196,7 +201,11 @@ def _on_cluster(calls: Sequence[Call], client: Any) -> Iterator[tuple[int, bytes
     from distributed import KilledWorker, as_completed
     from distributed.client import ClosedClientError, CommClosedError
 
-    pack, code, entry = functools.cache(_pack), source_digest(*CODE), _entry()
+    pack, code, entry = (
+        functools.cache(functools.partial(_pack, _own_code(calls))),
+        source_digest(*CODE),
+        _entry(),
+    )
     waiting, finished, running = enumerate(calls), as_completed(loop=client.loop), {}
     room = functools.lru_cache(1)(lambda second: AHEAD * len(client.nthreads()) + SPARE)
     try:

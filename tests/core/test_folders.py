@@ -1,10 +1,14 @@
+import errno
 import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from crosslevel.core.errors import InputError
-from crosslevel.core.folders import claim, read_run
+from crosslevel.core.errors import InputError, StorageError
+from crosslevel.core.folders import check_whole, claim, locked, publish, read_run
 
 
 def contents(folder):
@@ -67,3 +71,90 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(run | {"format": 2}))
     with pytest.raises(InputError, match="format 2"):
         read_run(tmp_path)
+
+
+def files(version, names=("trials.csv", "recording/spikes.csv")):
+    return {name: lambda file, name=name: file.write(f"{name}\n{version}\n".encode()) for name in names}
+
+
+def save(folder, version, **options):
+    """Publish results that go on from any others. The second version has one table fewer, and one more."""
+    names = ["trials.csv", "recording/spikes.csv", "fits.csv" if version == 1 else "links.csv"]
+    options = {"extends": lambda *_: True} | options
+    return publish(folder, {"seed": version}, files(version, names), **options)
+
+
+@pytest.mark.parametrize(("before", "overwrite"), [(False, False), (True, False), (True, True)])
+def test_a_kill_between_any_two_steps_leaves_old_results_new_ones_or_a_refusal(
+    before, overwrite, tmp_path, monkeypatch
+):
+    out, moments = tmp_path / "out", []
+    old = contents(save(out if before else tmp_path / "old", 1))
+
+    def observed(step):
+        def call(*arguments, **options):
+            moments.append(shutil.copytree(out, tmp_path / str(len(moments))))
+            return step(*arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in ("fsync", "replace", "rename", "unlink", "rmdir"):
+            patch.setattr(os, name, observed(getattr(os, name)))
+        new = contents(save(out, 2, overwrite=overwrite))
+    kept = {name: data for name, data in new.items() if name.startswith("earlier")}
+    assert kept == (
+        {os.path.join("earlier", "1", k): v for k, v in old.items()} if before > overwrite else {}
+    )
+    opened = set()
+    for folder in moments:
+        try:
+            check_whole(folder, run := read_run(folder))
+        except InputError:
+            opened.add(None)
+        else:
+            opened.add(run["seed"])
+            shown = {k: v for k, v in contents(folder).items() if not k.startswith((".", "earlier"))}
+            assert shown == (old if run["seed"] == 1 else {k: new[k] for k in new.keys() - kept})
+        assert contents(save(folder, 2, overwrite=overwrite)) == new
+    assert opened == ({1, None, 2} if before else {None, 2})
+
+
+@pytest.mark.parametrize("writes", range(7))
+def test_a_full_disk_leaves_the_earlier_results_as_they_were(writes, tmp_path, monkeypatch):
+    before, room = contents(save(tmp_path, 1)), iter(range(writes))
+
+    def flush(_):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", flush)
+    with pytest.raises(StorageError, match=r"Could not write .*: No space left on device. What was saved"):
+        save(tmp_path, 2)
+    assert contents(tmp_path) == before
+
+
+def test_the_same_results_are_not_kept_twice_but_others_under_the_same_settings_are(tmp_path):
+    for version in (1, 1, 2, 2):
+        publish(tmp_path, {"seed": 0}, files(version))
+    assert [file.read_text()[-2] for file in sorted(tmp_path.rglob("trials.csv"))] == ["1", "2"]
+
+
+def test_a_table_that_is_lost_or_cut_short_is_noticed_but_windows_line_ends_pass(tmp_path):
+    run, trials = read_run(save(tmp_path, 1)), tmp_path / "trials.csv"
+    trials.write_bytes(trials.read_bytes().replace(b"\n", b"\r\n"))
+    check_whole(tmp_path, run)
+    for damage in (lambda: trials.write_bytes(trials.read_bytes()[:-2]), trials.unlink):
+        damage()
+        with pytest.raises(InputError, match=r"trials\.csv is damaged or missing"):
+            check_whole(tmp_path, run)
+
+
+def test_a_second_run_is_refused_even_with_overwrite_until_the_first_ends(tmp_path):
+    with locked(save(tmp_path, 1)), ThreadPoolExecutor(1) as other:
+        before = contents(tmp_path)
+        for second in (lambda: claim(tmp_path, {}, overwrite=True), lambda: save(tmp_path, 2)):
+            with pytest.raises(InputError, match="Another run is using"):
+                other.submit(second).result()
+        assert contents(tmp_path) == before
+    assert read_run(save(tmp_path, 2))["seed"] == 2
