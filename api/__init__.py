@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crosslevel.linking.catalogue import catalogue
     from crosslevel.linking.commands import fit, recover, score
+    from crosslevel.linking.inverse.command import infer
     from crosslevel.linking.planning.candidates import distinguish
     from crosslevel.linking.planning.planner import plan
     from crosslevel.linking.report.rebuild import report
@@ -20,6 +21,7 @@ __all__ = [
     "catalogue",
     "distinguish",
     "fit",
+    "infer",
     "link",
     "plan",
     "recover",
@@ -33,6 +35,7 @@ _HOMES = {
     "catalogue": "catalogue",
     "distinguish": "planning.candidates",
     "fit": "commands",
+    "infer": "inverse.command",
     "link": "sweep",
     "plan": "planning.planner",
     "recover": "commands",

@@ -279,6 +279,49 @@ def report(
     _show(report(folder), folder)
 
 
+@app.command()
+def infer(
+    files: o.Files,
+    link: Annotated[Path, Option(metavar="DIR", help="The results of a study with factors.")],
+    task: Annotated[
+        str | None, Option(metavar="NAME", help="Which of the study's tasks, or your own as module:name.")
+    ] = None,
+    measures: Annotated[
+        o.Many,
+        Option(
+            "--measure", metavar="NAME", help="Use only this score, model or MODEL:PARAMETER. Repeatable."
+        ),
+    ] = None,
+    reference: Annotated[
+        str | None, Option(metavar="CONDITION", help="What the others are set against. By default the first.")
+    ] = None,
+    columns: o.Columns = None,
+    recode: o.Recode = None,
+    keep: o.Keep = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    out: o.Out = None,
+    overwrite: o.Overwrite = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Infer the circuit settings that would produce people's behaviour. It is a model, not a diagnosis."""
+    from crosslevel.linking.inverse.command import infer
+
+    result = infer(
+        files,
+        link,
+        task=task,
+        measures=measures or (),
+        reference=reference,
+        **o.reading(columns, recode, keep),
+        **o.given(seed=seed, jobs=jobs),
+        out=(out := out or _unused("infer")),
+        overwrite=overwrite,
+        progress=not quiet,
+    )
+    _show(result, out)
+
+
 def _unused(name: str) -> Path:
     from crosslevel.core.folders import unused
 

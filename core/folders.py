@@ -19,6 +19,7 @@ FORMAT = 1
 
 _TABLES = (
     "advice task_designs effect_sizes power_curves left_out separation signal_correlations identification "
+    "individuals groups outside calibration remarks "
     "interactions visibility confounds combinations emulation held_out kernels health "
     "trials scores curves design rates problems parameters fits comparison recovery recovery_summary "
     "confusion links score_links score_means contrasts dissociations gates estimates predictions "

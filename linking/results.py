@@ -34,6 +34,7 @@ _WORDS = ("model", "term", "manipulation", "other", "condition", "versus", "verd
 _KINDS = {
     "distinguish": "crosslevel.linking.planning.results:DistinctionResult",
     "plan": "crosslevel.linking.planning.results:PlanResult",
+    "infer": "crosslevel.linking.inverse.results:InferenceResult",
     "link": "crosslevel.linking.results:LinkResult",
     "simulate": "crosslevel.linking.results:SimulationResult",
 }

@@ -1,0 +1,1 @@
+"""The inverse link: from people's behaviour to the circuit settings that would produce it."""
