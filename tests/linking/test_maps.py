@@ -111,3 +111,22 @@ def test_unhealthy_cells_are_shown_and_nothing_is_claimed_of_them(study, toy):
     assert list(predicted.estimate.isna()) == [False, True] and list(predicted.unhealthy) == [0, 1]
     with pytest.raises(InputError, match="only at 0 and 1"):
         result.predict({"illness": 0.5})
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"factors": [GAIN], "settings": {"illness": 1}},
+        {"factors": [{"name": "p_best", "range": [0.6, 0.9]}]},
+    ],
+    ids=["no healthy network", "one factor, of the task"],
+)
+def test_a_thin_map_still_has_a_report(study, changes):
+    study["tasks"] = [{"name": "bandit", "settings": {"trials": 10}, "scores": ["accuracy"]}]
+    result = link(study | SAMPLED | changes, subjects=2)
+    assert result.confounds.empty and result.page().findings
+    if "settings" in changes:
+        with pytest.raises(InputError, match="Too few design points"):
+            result.predict({"gain": 2})
+    else:
+        assert list(result.predict({}).p_best) == [result.settings["tasks"]["bandit"]["settings"]["p_best"]]
