@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from inference import inverse_link, patients
 from power import planning
 from scipy import stats
 
@@ -276,6 +277,8 @@ _BASAL_GANGLIA = (
     graded_outcomes,
     gambling,
     atlas,
+    inverse_link,
+    patients,
     planning,
     engines,
 )

@@ -60,12 +60,15 @@ class Extremes:
         own = self.scores(values)
         covariance = own.T @ own / len(values)
         self._precision = np.linalg.inv(covariance + _SHRINKAGE * np.eye(len(covariance)))
-        self._joint = NormalScores(self._distance(own))
+        self._reach = np.abs(own).max()
+        squared = self._distance(own) ** 2
+        self._joint = NormalScores(np.sqrt(squared / (1 - squared / len(own))))  # as if each were left out
 
     def strangeness(self, values: np.ndarray) -> np.ndarray:
         """Return how far out each row lies, in normal scores: in each measure, then in all together."""
         scores = self.scores(values)
-        return np.hstack([np.abs(scores), self._joint(self._distance(scores))])
+        together = self._distance(scores.clip(-self._reach, self._reach))
+        return np.hstack([np.abs(scores), self._joint(together)])
 
     def at_odds(self, values: np.ndarray) -> np.ndarray:
         """Return the few measures whose means over the rows the other measures predict worst."""

@@ -77,7 +77,10 @@ class Measurer:
                     estimator.label, *(select(t, task=self.label, model=estimator.label) for t in saved)
                 )
         networks, people = self._wide(ours, self.trials), self._wide(theirs, reading.trials)
-        networks = networks.loc[:, networks.nunique() > 1]
+        # A measure that hardly ever varies, as omissions may not, has no spread to judge anyone by.
+        networks = networks.loc[
+            :, [own.value_counts().max() <= 0.9 * len(own) for _, own in networks.items()]
+        ]
         networks = networks.loc[:, ~networks.round(9).T.duplicated()]
         if len(patchy := networks.columns[networks.isna().mean() > 0.05]):
             self.notes.append(f"Left out {listed(patchy)}, which over 5% of the networks lack.")

@@ -56,7 +56,7 @@ def plot_individuals(
     ax.set_xticks([])
     _span(ax.yaxis, factor)
     if start:
-        ax.legend(frameon=False, fontsize=8)
+        ax.legend(frameon=False, fontsize=8, loc="upper left")
     return labelled(ax, "People, in order", factor["label"])
 
 

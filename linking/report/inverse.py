@@ -113,7 +113,7 @@ def _of_differences(differences: pd.DataFrame, factors: dict) -> Iterator[Findin
 
 def _of_individuals(individuals: pd.DataFrame) -> Iterator[Finding]:
     everyone = individuals.drop_duplicates(["subject", "condition"])
-    noun = "person's session" if everyone["subject"].duplicated().any() else "subject"
+    noun = "session" if everyone["subject"].duplicated().any() else "subject"
     for verdict, words in (("outside", "outside the circuit's range"), ("mismatched", "unlike the study's")):
         if len(rows := select(individuals, verdict=verdict).drop_duplicates(["subject", "condition"])):
             first = rows.iloc[0]
@@ -137,6 +137,8 @@ def _of_calibration(result: Any) -> Iterator[Finding]:
         yield Finding(
             f"{text} Those of {labels} are too narrow: give the study more networks.", "overconfident", "bad"
         )
+    elif low < 0.84:
+        yield Finding(f"{text} With so few tried, the shortfall may be chance.", "calibration", "open")
     else:
         yield Finding(text, "calibrated", "good")
 
