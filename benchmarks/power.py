@@ -5,6 +5,7 @@ SciPy's Welch test on groups drawn from a pool that has its own seed, and whose 
 """
 
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -59,7 +60,8 @@ def _rates(first: np.ndarray, second: np.ndarray | None, runs: int, rng: np.rand
     for size in SUBJECTS:
         groups = [rng.choice(pool, (runs, size)) for pool in (first, first if second is None else second)]
         counts = [np.isfinite(group).sum(axis=1) for group in groups]
-        means, deviations = np.nanmean(groups, axis=2), np.nanstd(groups, axis=2, ddof=1)
+        with warnings.catch_warnings(action="ignore"):  # too few scores give no test, and so no success
+            means, deviations = np.nanmean(groups, axis=2), np.nanstd(groups, axis=2, ddof=1)
         moments = (part[side] for side in (0, 1) for part in (means, deviations, counts))
         rates.append(np.mean(stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue < 0.05))
     return rates

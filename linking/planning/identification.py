@@ -1,8 +1,8 @@
 """How often a regression picks out which of several candidate variables a noisy recording follows.
 
-Each subject's recording is regressed on each candidate's predicted signal, with a slope and an intercept of
-its own. The candidate that leaves the least squared error over all subjects is picked. That depends on the
-signals only through their correlations and their length, so no recording has to be made.
+The recordings are regressed on each candidate's predicted signal, standardised within subjects, with one
+slope for all. The candidate that leaves the least squared error is picked. That depends on the signals only
+through their correlations and their length, so no recording has to be made.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 
 RUNS = 2000
 """The experiments that are simulated for each rate."""
-_BANK = 20_000
+_BANK = 10_000
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,18 @@ def confusion(
     values, vectors = np.linalg.eigh(correlations[:, :size, :size])
     root = (vectors * np.sqrt(values.clip(0))[:, None]).swapaxes(1, 2)
     noise = rng.standard_normal((len(count), copies, size)) @ root
+    noise = np.concatenate([noise, -noise], axis=1)  # so that it cannot add up to a signal
     signal = snr * np.sqrt(count)[:, None, None] * correlations[:, size:, :size]
-    # What a regressor explains is the square of the recording's projection on it.
-    explained = ((signal[:, None] + noise[:, :, None]) ** 2).reshape(-1, size, size)
-    totals, rates = np.zeros((RUNS, size, size)), []
+    # Each subject adds to a regressor's product with the recording, and to its own sum of squares.
+    crossed = (signal[:, None] + noise[:, :, None]) * np.sqrt(count)[:, None, None, None]
+    squares = count[:, None] * np.diagonal(correlations, axis1=1, axis2=2)[:, :size]
+    totals, sizes, rates = np.zeros((RUNS, size, size)), np.full((RUNS, size), 1e-300), []
     for added in np.diff(subjects, prepend=0):
         for _ in range(added):
-            totals += explained[rng.integers(len(explained), size=RUNS)]
-        tied = totals >= totals.max(axis=2, keepdims=True) * (1 - 1e-7)
+            who = rng.integers(len(count), size=RUNS)
+            totals += crossed[who, rng.integers(2 * copies, size=RUNS)]
+            sizes += squares[who]
+        explained = totals**2 / sizes[:, None]
+        tied = explained >= explained.max(axis=2, keepdims=True) * (1 - 1e-7)
         rates.append((tied / tied.sum(axis=2, keepdims=True)).mean(axis=0))
     return np.array(rates)

@@ -14,6 +14,7 @@ from crosslevel.linking.report.words import MISSING, counted, fixed, interval, l
 from crosslevel.linking.verdicts import select
 
 _MOST_ROWS = 500
+_ALIKE = 0.99
 _hours = partial(number, digits=2)
 _KNOWN = {
     "stimulus": "the stimulus alone",
@@ -180,14 +181,19 @@ def _distinction(result: Any) -> Page:
         pair = (
             select(alike, design=row.design).sort_values("correlation", key=abs, na_position="first").iloc[-1]
         )
-        apart = row.rate >= asked["target"]
         text = (
             f"{row.design}: {pair['first']} and {pair['second']} are the most alike, with r = "
             f"{_r(pair['correlation'])}. With {counted(row.subjects, 'subject')}, {row.trials:,} trials and "
             f"a signal {row.snr:g} times the noise, the hardest to pick out, {row.hardest}, is picked in "
-            f"{row.rate:.0%} of experiments. Subjects needed for {asked['target']:.0%}: {needed(row)}."
+            f"{_rate(row.rate)} of experiments. Subjects needed for {asked['target']:.0%}: {needed(row)}."
         )
-        findings.append(Finding(text, *(("told apart", "good") if apart else ("confused", "bad"))))
+        if row.rate < asked["target"]:
+            findings.append(Finding(text, "confused", "bad"))
+        elif abs(pair["correlation"]) > _ALIKE:
+            doubt = "But the two are so alike that a small error in the model could decide between them."
+            findings.append(Finding(f"{text} {doubt}", "fragile", "open"))
+        else:
+            findings.append(Finding(text, "told apart", "good"))
     caveat = (
         "The recording is taken to follow one candidate linearly, with independent noise, and the model and "
         "its parameters to be known. Real recordings will do worse."
@@ -196,7 +202,7 @@ def _distinction(result: Any) -> Page:
     def rows(table: pd.DataFrame) -> list[dict[str, str]]:
         return [
             {"Design": row.design, "Signal / noise": f"{row.snr:g}", "Trials": f"{row.trials:,}"}
-            | {"Hardest": row.hardest, f"Picked with {counted(row.subjects, 'subject')}": f"{row.rate:.0%}"}
+            | {"Hardest": row.hardest, f"Picked with {counted(row.subjects, 'subject')}": _rate(row.rate)}
             | {"Taken for": row.taken_for if isinstance(row.taken_for, str) else MISSING}
             | {f"Subjects for {asked['target']:.0%}": needed(row)}
             for row in table.itertuples()
@@ -208,14 +214,14 @@ def _distinction(result: Any) -> Page:
             "Candidates": f"{row.first} and {row.second}",
             "Correlation": _r(row.correlation),
         }
-        | {"Middle 95% of subjects": f"{_r(row.low)} to {_r(row.high)}"}
+        | {"Middle 95% of subjects": " to ".join(_r(end, row.correlation) for end in (row.low, row.high))}
         for row in alike.itertuples()
     ]
     pictures = [Picture(partial(result.plot, name), f"Rates in {name}") for name in every["design"].unique()]
     caption = f"Whole sessions, with a signal {result.snr:g} times the noise. The dashed line is the target."
     method = (
-        "Each subject's recording is regressed on each candidate, and the one that leaves the least squared "
-        f"error over all subjects is picked. Each rate is from {RUNS:,} simulated experiments, and chance is "
+        "The recordings are regressed on each candidate, with one slope for all, and the one with the least "
+        f"squared error is picked. Each rate is from {RUNS:,} simulated experiments, and chance is "
         f"{1 / len(names):.0%}."
     )
     facts = {"Candidates": listed(names), "Seed": str(asked["seed"])}
@@ -239,8 +245,13 @@ def _distinction(result: Any) -> Page:
     )
 
 
-def _r(value: float) -> str:
-    return fixed(value, 4 if abs(value) > 0.99 else 2)
+def _r(value: float, like: float | None = None) -> str:
+    return fixed(value, 4 if abs(like or value) > 0.98 else 2)
+
+
+def _rate(share: float) -> str:
+    """Round down, so that a rate short of its target never shows as reaching it."""
+    return f"{math.floor(100 * share + 1e-9)}%"
 
 
 PAGES = {"plan": _plan, "distinguish": _distinction}

@@ -17,14 +17,14 @@ QUIET = {"progress": False, "jobs": 1}
 def picked(recordings, predicted):
     """The candidate with the least squared error in each run, from (runs, subjects, samples) recordings."""
     centred, x = recordings - recordings.mean(2, keepdims=True), predicted - predicted.mean(-2, keepdims=True)
-    slopes = (centred[..., None] * x).sum(2, keepdims=True) / (x**2).sum(-2, keepdims=True)
+    slopes = (centred[..., None] * x).sum(2, keepdims=True).mean(1, keepdims=True) / (x**2).sum(0)
     return ((centred[..., None] - slopes * x) ** 2).sum((1, 2)).argmin(1)
 
 
 @pytest.mark.parametrize("r", [0.0, 0.9, -0.9, 1.0])
-def test_one_subject_and_two_candidates_have_a_closed_form(r):
+def test_two_candidates_have_a_closed_form(r):
     correlations = np.tile([[1, r], [r, 1]], (1, 2, 2))
-    rates = confusion(np.array([100.0]), correlations, 0.3, [1], np.random.default_rng(0))[0]
+    rates = confusion(np.array([20.0]), correlations, 0.3, [5], np.random.default_rng(0))[0]
     apart, along = ndtr(3 * np.sqrt([(1 - r) / 2, (1 + r) / 2]))
     assert np.diag(rates) == pytest.approx(apart * along + (1 - apart) * (1 - along), abs=0.035)
 
@@ -54,7 +54,7 @@ def test_the_accumulator_matches_one_written_afresh():
     rates = found.identification.query("subjects == 3 and design == 'go-nogo, no bound'")["rate"].to_numpy()
     for true in range(3):
         signal = paths[..., true].reshape(1000, 3, -1)
-        recordings = signal + signal.std(2, keepdims=True) / 2 * rng.normal(size=signal.shape)
+        recordings = signal / signal.std(2, keepdims=True) + rng.normal(size=signal.shape) / 2
         direct = np.bincount(picked(recordings, predicted), minlength=3) / 1000
         assert rates.reshape(3, 3)[true] == pytest.approx(direct, abs=0.08)
 

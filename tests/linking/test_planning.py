@@ -10,6 +10,7 @@ import crosslevel
 from crosslevel.cli import main
 from crosslevel.core.errors import InputError
 from crosslevel.core.seeds import stream
+from crosslevel.core.tables import read_table, write_table
 from crosslevel.linking import behaviour, groups
 from crosslevel.linking.plan import _Guesser
 from crosslevel.linking.planning import sessions
@@ -17,7 +18,7 @@ from crosslevel.linking.planning.manipulation import Manipulation
 from crosslevel.linking.planning.sessions import Length
 from crosslevel.linking.planning.source import Source
 from crosslevel.linking.results import SimulationResult
-from crosslevel.tasks import get_task
+from crosslevel.tasks import TASKS, get_task
 
 QUIET = {"progress": False, "jobs": 1}
 
@@ -120,6 +121,24 @@ def test_a_session_is_cut_only_at_its_end():
     assert early.groupby(["phase", "subject"]).size().tolist() == [60, 70, 70, 70]
     observed = late[late["phase"] == "test"]
     assert sessions.minutes(observed, task, None) * 60 == pytest.approx(120 * 1.65 + 5 * 1.3)
+
+
+@pytest.mark.reproduction
+@pytest.mark.parametrize("name", TASKS)
+def test_every_task_is_scored_from_a_saved_table_as_from_a_fresh_one(name, tmp_path):
+    task = get_task(name, **{"stop-signal": {"step": 0}}.get(name, {}))  # a guesser would end at a delay of 0
+    fresh = task.run(_Guesser(), [stream(0, subject) for subject in range(4)])
+    fresh = fresh.assign(task=name, condition="a", subject=fresh["subject"].astype(str))
+    saved = read_table(write_table(fresh, tmp_path / "trials.csv"))
+    run = {"tasks": groups.describe_tasks({name: task})}
+    source = Source.of(SimulationResult(run, behaviour.describe(fresh, {name: task})), (), 1)
+    whole = sessions.longest(saved, sessions.phases(saved)[-1])
+    half, measures = Length(whole.phase, whole.trials // 2), source.measures([name], ())[name]
+    found = source.values(name, saved, half, measures).loc["a"].dropna(axis=1, how="all")
+    expected = task.score(half.of(fresh)).pivot(index="subject", columns="score", values="value")
+    assert not source.notes and len(found.columns)
+    assert found.to_numpy() == pytest.approx(expected[found.columns].to_numpy(float), nan_ok=True)
+    assert 0 < sessions.minutes(half.of(saved), task, None) < sessions.minutes(saved, task, None)
 
 
 def test_the_emulator_finds_a_known_change_between_the_points():

@@ -62,14 +62,27 @@ def test_one_effect_has_the_exact_interval(shift):
     assert found.best(np.ones(1))[1] == pytest.approx(found.estimate[0])
 
 
+def test_the_largest_of_normal_estimates_is_corrected():
+    rng, truth = np.random.default_rng(0), np.linspace(0.5, 0.7, 12)
+    errors, gaps = rng.normal(0, 0.25, (250, 12)), []
+    for estimate in rng.normal(truth, 0.25, (400, 12)):
+        found = Effects(estimate, estimate - 0.72, estimate + 0.72, np.concatenate([errors, -errors]))
+        place, effect, _ = found.best(np.ones(12))
+        gaps.append(np.array([estimate[place], effect]) - truth[place])
+    naive, corrected = np.mean(gaps, axis=0)
+    assert naive > 0.3 and abs(corrected) < 0.04
+
+
+@pytest.mark.reproduction
 def test_the_best_of_many_measures_is_not_flattered():
-    rng, truth, rows = np.random.default_rng(1), np.linspace(0.5, 0.7, 12), []
-    for _ in range(80):
+    rng, truth, rows = np.random.default_rng(2027), np.linspace(0.5, 0.7, 12), []
+    for _ in range(300):
         found = estimated(*(rng.normal(mean, 1, (30, 12)) for mean in (truth, 0)))
         place, effect, _ = found.best(np.ones(12))
         covered = ((found.low <= truth) & (truth <= found.high)).all()
         rows.append((found.estimate[place] - truth[place], effect - truth[place], covered))
     naive, corrected, coverage = np.mean(rows, axis=0)
+    print(naive, corrected, coverage)
     assert naive > 0.3 and abs(corrected) < 0.06 and coverage >= 0.9
 
 
