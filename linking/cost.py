@@ -28,7 +28,8 @@ VERSIONS = 12  # of one task that are rehearsed; any others are taken to be like
 # Processor seconds and bytes, as measured on the bundled circuits: see docs/long-studies.md.
 _START, _NETWORK, _TRIAL = 10.0, 0.15, 0.001
 _UNIT_STEP, _BRIAN_STEP = 4e-9, 3e-3
-_BYTES_A_TRIAL, _BYTES_SAVED, _BYTES_A_NETWORK, _BYTES_A_RECORDED_SECOND = 80, 25, 12_000, 250_000
+_BYTES_OF_REPORT = 1_500_000
+_BYTES_A_TRIAL, _BYTES_SAVED, _BYTES_A_NETWORK, _BYTES_A_RECORDED_SECOND = 100, 25, 20_000, 450_000
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def estimate(cells: Sequence[Cell], subjects: int, engine: str, saved: Sequence[
         np.array([cell.record * len(cell.experiment.task.phases or [0]) for cell in cells]), trials
     )
     disk = subjects * (_BYTES_A_TRIAL * trials + _BYTES_A_NETWORK).sum() + _BYTES_SAVED * trials @ left
-    disk += _BYTES_A_RECORDED_SECOND * recorded @ (seconds / np.maximum(trials, 1))
+    disk += _BYTES_OF_REPORT + _BYTES_A_RECORDED_SECOND * recorded @ (seconds / np.maximum(trials, 1))
     return Cost(
         networks=len(cells) * subjects,
         saved=sum(saved),
