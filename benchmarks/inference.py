@@ -84,7 +84,7 @@ def of_subjects(atlas, out: Path, seed: int) -> Checks:
         group = result.groups.set_index("condition").loc[condition, "verdict"].eq("outside").all()
         yield (
             f"{condition}: {flagged} of {len(rows)} are outside, and their group is{' not' * (not group)}",
-            flagged <= 0.03 * len(rows) and not group if condition == "fresh" else group,
+            flagged <= 0.05 * len(rows) and not group if condition == "fresh" else group,
         )
 
 

@@ -137,7 +137,7 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
     scores = {}
     for entry, (label, task) in zip(study.tasks, tasks.items(), strict=True):
         with place(f"scores of {label}"):
-            rows = _rehearse(task)
+            rows = guess(task)
             possible = [*task.measures(rows), *task.statistics(rows), *task.contrasts]
             scores[label] = [pick("score", name, possible) for name in entry.scores] or possible
     estimators, own_cells = [], {label: [cell for cell in cells if cell.task == label] for label in tasks}
@@ -164,7 +164,7 @@ def make_plan(study: Study, changes: Mapping[str, Any]) -> Plan:
         overlay = Overlay(study.overlay, estimators, populations, bool(sweeps)) if study.overlay else None
 
     def guessed(label: str) -> pd.DataFrame:
-        return _measured(measures, _rehearse(tasks[label]).query(f"subject < {study.subjects}"))
+        return _measured(measures, guess(tasks[label]).query(f"subject < {study.subjects}"))
 
     with place("judging"):
         judging = Judging(study.judging, estimators, cells, guessed) if study.judging else None
@@ -294,6 +294,9 @@ class _Guesser:
         return Response(channel, rt, {"dopamine": self.rng.random(self.n_subjects)})
 
 
-def _rehearse(task: Task) -> pd.DataFrame:
-    rngs = [stream(0, "rehearsal", subject) for subject in range(_Guesser.n_subjects)]
-    return task.run(_Guesser(), rngs).assign(condition="rehearsal")
+def guess(task: Task, count: int = _Guesser.n_subjects) -> pd.DataFrame:
+    """Return the trials of `count` subjects who answer at random."""
+    agent = _Guesser()
+    agent.n_subjects = count
+    rngs = [stream(0, "rehearsal", subject) for subject in range(count)]
+    return task.run(agent, rngs).assign(condition="rehearsal")

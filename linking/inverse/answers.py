@@ -8,7 +8,7 @@ import pandas as pd
 
 from crosslevel.core.seeds import stream
 from crosslevel.linking.inverse.calibration import LEVEL, cross_validate
-from crosslevel.linking.inverse.extremes import Extremes, threshold
+from crosslevel.linking.inverse.extremes import Extremes, Guessing, threshold
 from crosslevel.linking.inverse.inversion import Group, Inversion, paired
 from crosslevel.linking.inverse.likelihood import members
 from crosslevel.linking.inverse.priors import Prior
@@ -35,6 +35,11 @@ COLUMNS = {
     ],
     "outside": ["manipulation", *WHO, "measure", "kind", "value", "circuit_low", "circuit_high"],
 }
+_KINDS = {
+    "beyond": "beyond the circuit's",
+    "guessing": "nearer to guessing than the circuit's, above all",
+    "combination": "a combination that the circuit does not produce, above all",
+}
 _PRIOR_DIFFERENCE = 2 * (1 - np.sqrt(1 - LEVEL))
 """The width of the 90% interval of the difference of two uniform shares."""
 
@@ -45,7 +50,7 @@ class Answers:
     Parameters
     ----------
     prior : Prior
-    networks, people : DataFrame
+    networks, people, guessers : DataFrame
         Measures, indexed by subject and condition.
     unlike : Series
         For everyone, including those not in `people`, why their task is not the study's; empty if it is.
@@ -63,6 +68,7 @@ class Answers:
         prior: Prior,
         networks: pd.DataFrame,
         people: pd.DataFrame,
+        guessers: pd.DataFrame,
         unlike: pd.Series,
         reference: str,
         seed: int,
@@ -76,7 +82,9 @@ class Answers:
         calibration = cross_validate(
             prior, values, x, groups=people.index.droplevel("subject").has_duplicates
         )
+        self._guessing = Guessing(self._networks, guessers)
         limit, rate = threshold(calibration.strangeness)
+        rate += self._guessing.rate
 
         inside = self._people(people, unlike, limit)
         found = {
@@ -112,16 +120,22 @@ class Answers:
             own, far = people.loc[[who]], strangeness[people.index.get_loc(who)] > limit
             if len(lacking := own.columns[own.isna().any()]):
                 self._withhold("individuals", keys, "mismatched", f"no value of {listed(lacking, 4)}")
-            elif far.any():
-                alone = bool(far[:-1].any())
-                missed = np.flatnonzero(far[:-1]) if alone else self._extremes.at_odds(own.to_numpy())
-                self._withhold("individuals", keys, "outside", self._outside(keys, own, missed, alone))
+            elif odd := self._oddity(own, far):
+                self._withhold("individuals", keys, "outside", self._outside(keys, own, *odd))
             else:
                 (inside[who],) = self._inversion.people(
                     own.to_numpy(), [stream(self._seed, "infer", *keys.values())]
                 )
                 self._answer("individuals", keys, inside[who])
         return inside
+
+    def _oddity(self, own: pd.DataFrame, far: np.ndarray) -> tuple[np.ndarray, str] | None:
+        """Return the measures that put a person outside, and how. `far` follows `Extremes.strangeness`."""
+        if far[:-1].any():
+            return np.flatnonzero(far[:-1]), "beyond"
+        if len(missed := self._guessing(own)):
+            return missed, "guessing"
+        return (self._extremes.at_odds(own.to_numpy()), "combination") if far[-1] else None
 
     def _group(
         self, condition: str, people: pd.DataFrame, inside: dict[Any, Posterior], everyone: int
@@ -141,16 +155,16 @@ class Answers:
         if kept.empty or strangers > max(1, len(people) / 4):
             reason = f"{strangers} of its {len(people)} people are outside"
             if len(people) > 1 and len(missed := self._extremes.unreached(people.to_numpy())[0]):
-                reason += f", and its mean is {self._outside(keys, people, missed, True)}"
+                reason += f", and its mean is {self._outside(keys, people, missed, 'beyond')}"
             return self._withhold("groups", keys, "outside", reason)
         if len(kept) == 1:
             self._answer("groups", keys, inside[kept.index[0]])
             return inside[kept.index[0]]
         group = self._inversion.group(kept.droplevel("condition"), stream(self._seed, "infer", condition))
-        missed, alone = self._extremes.unreached(kept.to_numpy(), group.draws[:500])
+        missed, kind = self._extremes.unreached(kept.to_numpy(), group.draws[:500])
         if len(missed):
             return self._withhold(
-                "groups", keys, "outside", f"its mean is {self._outside(keys, kept, missed, alone)}"
+                "groups", keys, "outside", f"its mean is {self._outside(keys, kept, missed, kind)}"
             )
         self._answer("groups", keys, group, **self._spread(group))
         return group
@@ -203,20 +217,17 @@ class Answers:
         least = np.quantile(group.diversity * np.sqrt(group.draws * (1 - group.draws)), 0.05, axis=0)
         return dict(zip(_SPREAD, [*ends, least > DIFFERENT], strict=True))
 
-    def _outside(self, keys: dict[str, Any], rows: pd.DataFrame, missed: np.ndarray, alone: bool) -> str:
+    def _outside(self, keys: dict[str, Any], rows: pd.DataFrame, missed: np.ndarray, kind: str) -> str:
         """Record the `missed` measures of a person or a group, and name them."""
         chosen = rows.columns[missed]
         ours = self._networks if len(rows) == 1 else self._networks.groupby(level="condition").mean()
         self._rows["outside"] += [
             keys
             | {"manipulation": self._prior.manipulation, "measure": name, "value": rows[name].mean()}
-            | {"kind": "beyond" if alone else "combination"}
-            | {"circuit_low": ours[name].min(), "circuit_high": ours[name].max()}
+            | {"kind": kind, "circuit_low": ours[name].min(), "circuit_high": ours[name].max()}
             for name in chosen
         ]
-        if alone:
-            return f"beyond the circuit's in {listed(chosen, 5)}"
-        return f"a combination that the circuit does not produce, above all in {listed(chosen)}"
+        return f"{_KINDS[kind]} in {listed(chosen, 5)}"
 
     def _withhold(self, table: str, keys: dict[str, Any], verdict: str, reason: str) -> None:
         self._add(table, keys, verdict=verdict, reason=reason)

@@ -105,9 +105,9 @@ def infer(
         check(out, settings, overwrite, inputs)
 
     with step("Scoring and fitting", progress):
-        networks, people = measurer.measure(reading, workers)
+        (networks, people), guessers = measurer.measure(reading, workers), measurer.guessers()
     with step("Cross-validating and inferring", progress), one_thread():
-        parts = [Answers(prior, networks, people, unlike, base, seed) for prior in priors]
+        parts = [Answers(prior, networks, people, guessers, unlike, base, seed) for prior in priors]
     tables = {
         name: pd.concat([part.tables[name] for part in parts], ignore_index=True) for name in parts[0].tables
     }

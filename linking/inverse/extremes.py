@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import special, stats
 
 from crosslevel.linking.emulator import Surface
@@ -10,7 +11,7 @@ from crosslevel.linking.inverse.likelihood import surface_of
 from crosslevel.linking.inverse.sampling import cloud
 
 FALSE_ALARMS = 0.01
-"""The share of the circuit's own subjects, or of its groups, that may be taken to lie outside."""
+"""The share of the circuit's own subjects, or of its groups, that each check may take to lie outside."""
 SLACK = 0.5
 """The standard deviations by which a group's mean may be missed however large the group is."""
 _WORTH = 10
@@ -75,12 +76,12 @@ class Extremes:
         surprise = self._precision @ self.scores(values).mean(axis=0) / np.sqrt(np.diag(self._precision))
         return np.argsort(-np.abs(surprise))[:_NAMED]
 
-    def unreached(self, values: np.ndarray, likely: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
-        """Return the measures in which a group's mean is not the circuit's, and whether each is so alone.
+    def unreached(self, values: np.ndarray, likely: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+        """Return the measures in which a group's mean is not the circuit's, and in what way.
 
         A mean is missed if it is further from the emulator's than their errors allow, with Bonferroni's
-        allowance, and by `SLACK`. Some measures are missed at every setting. Failing those, and given rows of
-        `likely` settings, the measures are those missed at the setting that comes nearest in all.
+        allowance, and by `SLACK`. Measures missed at every setting are ``beyond``. Failing those, and given
+        rows of `likely` settings, the ``combination`` is those missed at the setting nearest in all.
         """
         within = cloud(self._x.shape[1], 9)
         x = np.vstack([within, np.unique(within.round(), axis=0), *([] if likely is None else [likely])])
@@ -92,8 +93,8 @@ class Extremes:
         )
         alone = np.flatnonzero((gaps > 1).all(axis=0) | (gaps < -1).all(axis=0))
         if len(alone) or likely is None:
-            return alone, True
-        return np.flatnonzero(np.abs(gaps[np.abs(gaps).max(axis=1).argmin()]) > 1), False
+            return alone, "beyond"
+        return np.flatnonzero(np.abs(gaps[np.abs(gaps).max(axis=1).argmin()]) > 1), "combination"
 
     @cached_property
     def _surfaces(self) -> list[Surface]:
@@ -101,6 +102,40 @@ class Extremes:
 
     def _distance(self, scores: np.ndarray) -> np.ndarray:
         return np.sqrt((scores @ self._precision * scores).sum(axis=1, keepdims=True))
+
+
+class Guessing:
+    """A check aimed at random choice, which can be unremarkable in each measure and still unlike the circuit.
+
+    Scores are weighted to set the networks' mean furthest from the guessers', in the guessers' own noise.
+
+    Parameters
+    ----------
+    networks, guessers : DataFrame
+        Measures. Those that some guessers lack, or in which they are all alike, are not used.
+
+    Attributes
+    ----------
+    rate : float
+        Of false alarms.
+    """
+
+    def __init__(self, networks: pd.DataFrame, guessers: pd.DataFrame) -> None:
+        guessers = guessers.filter(networks.columns).dropna(axis=1)
+        guessers = guessers.loc[:, guessers.nunique() > 1]
+        lead = (networks.mean()[guessers.columns] - guessers.mean()) / guessers.std()
+        weights = np.linalg.solve(guessers.corr() + _SHRINKAGE * np.eye(len(lead)), lead)
+        self._weights = -weights / guessers.std()
+        self._named = networks.columns.get_indexer((weights * lead).nlargest(_NAMED).index)
+        self._limit, rate = threshold(self._likeness(networks).to_numpy())
+        self.rate = rate * bool(len(lead))
+
+    def __call__(self, person: pd.DataFrame) -> np.ndarray:
+        """Return the most telling measures if one row is nearer to guessing than nearly every network."""
+        return self._named if self._likeness(person).item() > self._limit else self._named[:0]
+
+    def _likeness(self, values: pd.DataFrame) -> pd.Series:
+        return values[self._weights.index] @ self._weights
 
 
 def threshold(held_out: np.ndarray) -> tuple[float, float]:

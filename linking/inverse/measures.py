@@ -11,6 +11,7 @@ from crosslevel.core.names import unknown
 from crosslevel.linking.behaviour import healthy
 from crosslevel.linking.estimator import Estimator, own_columns
 from crosslevel.linking.observed import Observed
+from crosslevel.linking.plan import guess
 from crosslevel.linking.report.words import listed
 from crosslevel.linking.results import LinkResult
 from crosslevel.linking.schema import pick, place
@@ -18,6 +19,8 @@ from crosslevel.linking.study import ModelEntry
 from crosslevel.linking.verdicts import names, select
 from crosslevel.tasks import Reading, Task, get_task
 from crosslevel.tasks.base import WHO
+
+GUESSERS = 200
 
 
 class Measurer:
@@ -87,6 +90,11 @@ class Measurer:
         if (networks := networks.drop(columns=patchy).dropna()).empty:
             raise InputError("No measure varies between the study's healthy networks. Use other measures.")
         return networks, people.reindex(columns=networks.columns)
+
+    def guessers(self) -> pd.DataFrame:
+        """Return the scores of subjects who choose at random, without those that need response times."""
+        trials = self.observed.model_copy(update={"rt": False}).of(guess(self.task, GUESSERS))
+        return self._wide([self.task.score(trials)], trials)
 
     def _models(self) -> list[Estimator]:
         found, tables = [], self._study.tables

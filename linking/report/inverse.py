@@ -203,9 +203,9 @@ def _range(result: Any) -> list[Block]:
     rate = result.calibration["false_alarms"].max()
     text = (
         "A person is outside if a measure, or their combination, is stranger than in nearly every held-out "
-        f"network. That befalls {rate:.1%} of the circuit's own subjects, and more of those at the ends of "
-        "the ranges. A condition is outside if over a quarter of its people are, or if no setting gives its "
-        "mean behaviour, by a test at 1%."
+        f"network, or if their choices are nearer to guessing. That befalls at most {rate:.1%} of the "
+        "circuit's own subjects, but more of those at the ends of the ranges. A condition is outside if over "
+        "a quarter of its people are, or if no setting gives its mean behaviour, by a test at 1%."
     )
     outside = result.outside.fillna({"subject": ""}).sort_values(
         "subject", key=lambda s: s != "", kind="stable"
@@ -216,7 +216,7 @@ def _range(result: Any) -> list[Block]:
             "Value": number(row.value),
             "In the circuit": f"{number(row.circuit_low)} to {number(row.circuit_high)}",
         }
-        | {"Outside": "on its own" if row.kind == "beyond" else "in combination"}
+        | {"Outside": row.kind}
         for row in outside.head(MOST_ROWS).itertuples()
     ]
     dense = len(result.measures) > 3_000

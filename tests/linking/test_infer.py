@@ -75,7 +75,7 @@ def test_the_command_answers_withholds_and_reopens(linked, tmp_path, capsys):
     assert short["reason"].tolist() == ["30 train trials, where the networks had 60"]
     assert set(result.posterior["condition"]) == {"low", "<b>=high"}
     assert "choose_a" not in set(result.outside["measure"])
-    assert result.calibration["false_alarms"][0] == pytest.approx(1 / 41)
+    assert result.calibration["false_alarms"][0] == pytest.approx(2 / 41)
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "no diagnosis" in page and "<b>=high" not in page and "could not be drawn" not in page
     with pytest.raises(InputError, match="could be lost"):
@@ -135,3 +135,24 @@ def test_a_study_observes_only_what_it_is_told_to_and_so_do_its_people(study, li
     for model, words in (("ddm", "needs response times"), ("q-learning", "needs the earlier phases")):
         with pytest.raises(InputError, match=words):
             crosslevel.link(study | {"models": [model]})
+
+
+@pytest.mark.reproduction
+def test_people_get_the_networks_own_fits_and_each_sweep_its_own_answer(study):
+    study["tasks"] = [TASK | {"settings": {"blocks": 3, "test_repeats": 0}}]
+    study["factors"].append({"name": "inert", "levels": [0, 1, 2, 3, 4]})
+    study["models"] = [
+        "q-learning",
+        {"name": "q-learning", "label": "pooled", "pooled": True, "fixed": {"alpha": 0.3}},
+    ]
+    linked = crosslevel.link(study | {"recovery_groups": 8}, jobs=1, progress=False)
+    result = crosslevel.infer(people(linked, only=5), linked, progress=False)
+    measures = result.measures.query("manipulation == 'gain'").pivot_table("value", "subject", "measure")
+    saved = linked.parameters.query("model == 'q-learning' and condition == 'gain=5'")
+    saved = saved.pivot_table("estimate", "subject", "parameter")
+    np.testing.assert_allclose(measures[["q-learning:alpha", "q-learning:beta"]], saved, rtol=1e-4)
+    assert measures["pooled:beta"].nunique() == 8
+    groups = result.groups.set_index("parameter")
+    assert groups["verdict"].to_dict() == {"gain": "narrowed", "inert": "uninformative"}
+    assert groups.loc["gain", "low"] < 5 < groups.loc["gain", "high"]
+    assert "could not be drawn" not in result.page().html()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from crosslevel.linking.inverse.extremes import Extremes, threshold
+from crosslevel.linking.inverse.extremes import Extremes, Guessing, threshold
 from crosslevel.linking.inverse.inversion import Inversion, paired
 from crosslevel.linking.inverse.likelihood import members
 from crosslevel.linking.inverse.sampling import cloud, interval, sample
@@ -119,6 +119,17 @@ def test_false_alarms_come_at_the_stated_rate_and_strangers_are_named(networks, 
     assert (extremes.strangeness(np.array([[1.5, 3, 4.5, 9]]))[0, :4] > limit).tolist() == [0, 0, 0, 1]
 
 
+def test_guessing_is_seen_in_the_sum_of_scores_that_are_each_in_range(rng):
+    def scores(count, skill):
+        return pd.DataFrame(rng.normal(skill, 1, (count, 9))).assign(rt=rng.random(count))
+
+    guessing = Guessing(scores(999, 2), scores(200, 0).drop(columns="rt"))
+    flagged = [np.mean([len(guessing(scores(1, skill))) > 0 for _ in range(100)]) for skill in (0, 2)]
+    assert flagged[0] > 0.95 and flagged[1] < 0.05 and guessing.rate == 0.01
+    blind = Guessing(scores(999, 2), pd.DataFrame({"omissions": [0, 0]}))
+    assert not len(blind(scores(1, 0))) and blind.rate == 0
+
+
 def test_a_group_is_outside_only_if_no_setting_gives_its_means(networks, rng):
     extremes = Extremes(*networks)
     for corner in ([0, 0], [0, 1], [1, 0], [1, 1]):
@@ -127,5 +138,5 @@ def test_a_group_is_outside_only_if_no_setting_gives_its_means(networks, rng):
     assert extremes.unreached(shifted)[0].tolist() == [3]
     low, high = (behave(np.full((30, 2), level), rng) for level in (0.2, 0.8))
     assert not len(extremes.unreached(np.vstack([low, high]), cloud(2, 8))[0])
-    missed, alone = extremes.unreached(np.hstack([low[:, :2], high[:, 2:]]), cloud(2, 8))
-    assert 2 in missed and not alone
+    missed, kind = extremes.unreached(np.hstack([low[:, :2], high[:, 2:]]), cloud(2, 8))
+    assert 2 in missed and kind == "combination"
