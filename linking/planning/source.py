@@ -136,7 +136,8 @@ class Source:
                         table = _shares(fit) if pooled else fit.parameters
                         parts.append(table.assign(measure=kind + ":" + names(table), value=table["estimate"]))
             except InputError as error:
-                self.notes.append(f"Left out {kind} in {label} at {length.trials:,} trials. {error}")
+                note = f"Left out {kind} in {label}, at one length or more. {error}"
+                self.notes.extend({note}.difference(self.notes))
         values = pd.concat(parts).set_index([*NETWORK, "measure"])["value"].astype(float)
         return values.unstack("measure").reindex(index=networks, columns=measures)
 

@@ -45,18 +45,20 @@ def test_rates_match_regressions_on_noisy_recordings(tmp_path):
 def test_the_accumulator_matches_one_written_afresh():
     """Go trials, no bound, and signals predicted from the stimulus alone."""
     rng, times = np.random.default_rng(0), np.arange(0, 11) * 0.05
-    steps = rng.normal(2.8 / (0.01 * 200) * 0.05, 2.8 * 0.05**0.5, (1000, 3, 20, 10))
+    steps = rng.normal(2.8 / (0.01 * 60) * 0.05, 2.8 * 0.05**0.5, (1000, 3, 20, 10))
     odds = np.pad(steps.cumsum(-1), ((0, 0),) * 3 + ((1, 0),))
     paths = np.stack([expit(odds), np.log(expit(odds)), odds], -1)
     predicted = np.tile(paths.mean((0, 1, 2)), (20, 1))
-    settings = {"noise": 200, "p_nogo": 0, "non_decision": 0.3, "deadline": 0.3 + times[-1]}
-    found = crosslevel.distinguish(settings=settings, known="stimulus", snr=2, trials=20, subjects=3, **QUIET)
+    settings = {"noise": 60, "p_nogo": 0, "non_decision": 0.3, "deadline": 0.3 + times[-1]}
+    found = crosslevel.distinguish(
+        settings=settings, known="stimulus", snr=0.3, trials=20, subjects=3, **QUIET
+    )
     rates = found.identification.query("subjects == 3 and design == 'go-nogo, no bound'")["rate"].to_numpy()
     for true in range(3):
         signal = paths[..., true].reshape(1000, 3, -1)
-        recordings = signal / signal.std(2, keepdims=True) + rng.normal(size=signal.shape) / 2
+        recordings = signal / signal.std(2, keepdims=True) + rng.normal(size=signal.shape) / 0.3
         direct = np.bincount(picked(recordings, predicted), minlength=3) / 1000
-        assert rates.reshape(3, 3)[true] == pytest.approx(direct, abs=0.08)
+        assert rates.reshape(3, 3)[true] == pytest.approx(direct, abs=0.06)
 
 
 def test_a_low_bound_makes_the_variables_alike():
