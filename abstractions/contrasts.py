@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from crosslevel.abstractions.design import label
+from crosslevel.abstractions.design import QUANTITY, label
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.core.plotting import GREY, PALETTE, literal, panels
@@ -14,8 +14,7 @@ from crosslevel.core.plotting import GREY, PALETTE, literal, panels
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_QUANTITY = ["model", "parameter", "term"]
-_COLUMNS = [*_QUANTITY, "condition", "reference", "difference", "low", "high", "n_subjects", "paired"]
+_COLUMNS = [*QUANTITY, "condition", "reference", "difference", "low", "high", "n_subjects", "paired"]
 
 
 def differences(parameters: pd.DataFrame, reference: str | None = None) -> pd.DataFrame:
@@ -47,7 +46,7 @@ def differences(parameters: pd.DataFrame, reference: str | None = None) -> pd.Da
         next(iter(conditions.values()), None) if reference is None else conditions[str(reference)],
         [],
     )
-    for key, table in parameters.dropna(subset="estimate").groupby(_QUANTITY, sort=False, dropna=False):
+    for key, table in parameters.dropna(subset="estimate").groupby(QUANTITY, sort=False, dropna=False):
         groups = dict(iter(table.groupby("condition", sort=False)))
         if (first := groups.pop(base, None)) is not None:
             rows += [(*key, name, base, *_compare(first, second)) for name, second in groups.items()]

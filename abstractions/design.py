@@ -18,6 +18,9 @@ from crosslevel.tasks import Task
 from crosslevel.tasks.base import WHO
 from crosslevel.tasks.columns import canonical, header_key
 
+QUANTITY = ["model", "parameter", "term"]
+"""The columns that name a quantity in a table."""
+
 
 def label(parameter: str, term: str) -> str:
     """Return a quantity's name as users write it."""

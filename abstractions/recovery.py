@@ -55,11 +55,13 @@ class RecoveryResult(Tables):
     recovery_correlations : DataFrame
         For each pair of a model's quantities, ``first`` and ``second``, the correlation of their ``true``
         values, of their ``estimates`` and of their ``errors``. The last shows a trade-off.
-    notes : list of str
+    warnings, notes : list of str
+        The fits that did not converge; and those followed by any other doubts.
     settings : dict
     """
 
     saved = ("recovery", "recovery_summary", "recovery_correlations", "confusion")
+    warnings: Sequence[str] = ()
 
     def __init__(self, recovery: pd.DataFrame, confusion: pd.DataFrame, settings: dict[str, Any]) -> None:
         self.recovery, self.confusion, self.settings = recovery, confusion, settings
@@ -189,11 +191,14 @@ def recover(
 
 
 def recover_fitted(fit: FitResult, seed: int, progress: bool) -> RecoveryResult:
-    """Recover each person's estimates, or a posterior draw of them, from as many trials as they did."""
-    designs, search, trials = list(fit.designs.values()), fit.fitter.search, fit.trials
+    """Recover each person's estimates, or a posterior draw of them, from as many trials as counted."""
+    designs, search = list(fit.designs.values()), fit.fitter.search
+    likelihood = next(iter(fit.solutions.values())).estimator.likelihood
+    responded = likelihood.units["n_trials"].to_numpy() > 0
+    trials = fit.trials.iloc[likelihood.counted()].reset_index(drop=True)
 
     def simulate(name: str) -> tuple[np.ndarray, pd.DataFrame]:
-        values = fit.designs[name].values(fit.solutions[name].sample(1)[0])[0]
+        values = fit.designs[name].values(fit.solutions[name].sample(1)[0][responded])[0]
         simulated = replay(fit.designs[name], fit.task, values, trials, seed)
         keys = [key for key in (*WHO, "session", "phase") if key in trials and key in simulated]
         real = simulated[keys].join(histories(trials[keys], "phase").size().rename("n"), on=keys)["n"]
@@ -217,7 +222,9 @@ def _refit(
     recovered, rows, doubts = [], [], []
     for place, (values, simulated) in enumerate(sources):
         source, solutions = designs[place], [search.solve(d, task, simulated, jobs) for d in designs]
-        doubts += [f"{source.model.name}: {text}" for text in solutions[place].failures()]
+        for design, solution in zip(designs, solutions, strict=True):
+            on = f", on the trials of {source.model.name}" * (design is not source)
+            doubts += [f"{design.model.name}{on}: {text}" for text in solution.failures()]
         recovered.append(summaries.parameter_table(solutions[place], true=source.report(values)))
         fits = pd.concat(map(summaries.fit_table, solutions), ignore_index=True)
         fits = fits.assign(loo=-fits["elpd_loo"]) if "elpd_loo" in fits else fits
@@ -232,7 +239,7 @@ def _refit(
         totals = shares.groupby(confusion["fitted"]).transform("sum")
         confusion[str(name).replace("share", "inverse")] = shares / totals.where(totals > 0)
     result = RecoveryResult(pd.concat(recovered, ignore_index=True), confusion, settings)
-    result.notes += doubts
+    result.warnings, result.notes = doubts, doubts + result.notes
     return result
 
 

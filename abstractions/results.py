@@ -55,6 +55,7 @@ class FitResult(Tables):
     """
 
     saved: tuple[str, ...] = ("parameters", "group", "differences", "fits", "comparison", "trials")
+    warnings: Sequence[str] = ()
     checks: Judgement | None = None
     fitter: Fitter
 
@@ -160,13 +161,14 @@ class FitResult(Tables):
     def latents(self, model: str | None = None) -> pd.DataFrame:
         """Return the trials with their ``log_likelihood`` and latent variables, for one ``model`` or all.
 
-        Values and weights are those of the chosen option before learning from the trial.
+        Values and weights are those of the chosen option before learning from the trial. A column of the
+        trials that has such a name is kept as ``file_NAME``.
         """
-        tables = [
-            self.trials.assign(model=name, **solution.estimator.likelihood.latents(solution.z))
-            for name, solution in self._chosen(model).items()
+        found = [
+            {"model": name} | s.estimator.likelihood.latents(s.z) for name, s in self._chosen(model).items()
         ]
-        return pd.concat(tables, ignore_index=True)
+        trials = self.trials.rename(columns={name: f"file_{name}" for own in found for name in own})
+        return pd.concat([trials.assign(**own) for own in found], ignore_index=True)
 
     def simulate(self, seed: int = 0, model: str | None = None) -> pd.DataFrame:
         """Return fresh trials of each subject, simulated at their estimates, for one ``model`` or all.

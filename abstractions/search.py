@@ -69,7 +69,12 @@ class Search:
         return HierarchicalResult if self.sampler else FitResult
 
     def check(self, designs: Sequence[Design]) -> None:
-        """Refuse, before any is fitted, a model that the method cannot fit."""
+        """Refuse, before any is fitted, models that cannot be compared or that the method cannot fit."""
+        if len(kinds := {design.model.timed: design.model.name for design in designs}) > 1:
+            raise InputError(
+                f"{kinds[True]} explains response times and {kinds[False]} does not, so their likelihoods "
+                "cannot be compared. Fit them in separate runs."
+            )
         for design in designs:
             ep_abc_fit.check(design, self.method)
             if self.sampler:

@@ -69,12 +69,14 @@ class Sheet:
             raise InputError(f"{self.source} needs a header of 1 to {MAX_COLUMNS:,} columns, then trials.")
         skipped["row{s} above a header"] += self.above
         lines, cells = list[int](), list[str]()  # one list of all cells: a list for each row is twice as slow
+        short = list[int]()
         with _quoting(self.source):
             for line, row in self.rows:
                 if not "".join(row).strip():
                     skipped["empty row{s}"] += 1
                     continue
                 if len(row) != width:
+                    short += [line] * (len(row) < width)
                     row = _resized(row, width, f"{self.source}, {self.unit} {line}")
                 if row[-1].strip() == header[-1] and [cell.strip() for cell in row] == header:
                     skipped["repeated header{s}"] += 1
@@ -83,6 +85,11 @@ class Sheet:
                 cells += row
         if not lines:
             raise InputError(f"{self.source} has no trials below its header. It needs a row for each trial.")
+        if len(lines) > 1 and short == lines[-1:]:
+            raise InputError(
+                f"{self.source}, {self.unit} {lines[-1]}: the last row is shorter than all the others, as "
+                "if the file was cut off. Complete that row, or remove it."
+            )
         return np.array(lines), np.array(cells, object).reshape(len(lines), width)
 
 

@@ -363,6 +363,13 @@ def _gain_and_loss(given: pd.DataFrame, chosen: pd.Series, notes: list[str]) -> 
     if (signs > 0).any():
         notes.append("Took positive losses as amounts lost.")
     gain, loss = (given[name].fillna(0).where(chosen) for name in AMOUNTS)
+    if "net" in given:
+        refuse(
+            given,
+            (gain - loss.abs() - given["net"]).abs() > 0.011,
+            "the gain {gain:g} less the loss {loss:g} is not the net amount {net:g}. Turn off what is not "
+            "money, with --column net= or with --column gain= --column loss=.",
+        )
     return gain, 0 - loss.abs()
 
 

@@ -43,7 +43,7 @@ class Geometry(NamedTuple):
 
 
 class Point(NamedTuple):
-    """The unbounded group-level vector, and every unit's `z`."""
+    """The unbounded group-level vector, and every unit's `z` in the population's basis."""
 
     flat: Array
     z: Array
@@ -76,6 +76,7 @@ class Density(NamedTuple):
 
     def log_likelihood(self, z: Array, data: dict) -> Array:
         """Return each unit's log-likelihood."""
+        z = z @ data["basis"]
         values = [jnp.broadcast_to(value, len(z)) for value in data["fixed"]]
         for i, (place, parameter) in enumerate(self.free):
             values[place] = parameter.bounded(z[:, i], jnp)[0]

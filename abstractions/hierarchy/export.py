@@ -31,6 +31,8 @@ def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
             values[..., rows.index if each else rows.index[0]],
             ["condition"] * int(each),
         )
+    plain = {name: name.replace("/", "|") for name in [*found, *dims]}  # a slash would be a path in the tree
+    found, dims = {plain[k]: v for k, v in found.items()}, {plain[k]: v for k, v in dims.items()}
     data = {"posterior": found, "sample_stats": posterior.draws.stats}
     coords: Any = {"condition": conditions, "subject": list(units), "row": likelihood.counted()}
     if log_likelihood:

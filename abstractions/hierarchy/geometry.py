@@ -14,8 +14,9 @@ _SITE_DRAWS = 200
 def first_guess(own: Solution, population: Population) -> Geometry:
     """Take the sites from the curvature of MAP fits, and the groups from them by expectation-maximisation."""
     shape, condition = population.shape, population.arrays["condition"]
-    precision = _positive(own.hessian)
-    pull = np.matvec(precision, own.z) - own.gradient
+    basis = population.basis
+    precision = _positive(basis @ own.hessian @ basis.T)
+    pull = np.matvec(precision, own.z @ basis.T) - own.gradient @ basis.T
     members, eye = np.eye(shape.conditions)[condition].T, np.eye(own.z.shape[1])
     sizes = members.sum(axis=1, keepdims=True)
     variance = np.tile(np.repeat([0, 0.25], [shape.shared, shape.own]), (shape.conditions, 1))
@@ -33,7 +34,7 @@ def first_guess(own: Solution, population: Population) -> Geometry:
     spreads = 1.4 / np.sqrt(2 * members @ known**2 + 1)[:, shape.shared :]
     rest = np.concatenate([spreads.ravel(), np.full(shape.sizes[2], 0.7)])
     widths = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))[:, shape.shared :].min(axis=0)
-    root = np.diag(np.concatenate([np.zeros(mean.size), rest, population.arrays["moves"] @ widths]))
+    root = np.diag(np.concatenate([np.zeros(mean.size), rest, population.arrays["moves"] ** 2 @ widths]))
     for rows, block in zip(np.arange(mean.size).reshape(mean.shape), covariance, strict=True):
         root[np.ix_(rows, rows)] = np.linalg.cholesky(block)
     centre = np.pad(mean.ravel(), (0, len(root) - mean.size))
@@ -41,12 +42,12 @@ def first_guess(own: Solution, population: Population) -> Geometry:
     return Geometry(precision, pull, centre, root, scale, np.ones((int(sizes.sum()), shape.own)))
 
 
-def with_sites(geometry: Geometry, likelihood: Likelihood, z: np.ndarray) -> Geometry:
+def with_sites(geometry: Geometry, likelihood: Likelihood, basis: np.ndarray, z: np.ndarray) -> Geometry:
     """Refit each site by regressing the likelihood's gradient on draws `z`, shape (draws, units, terms)."""
     z = z[:: -(-len(z) // _SITE_DRAWS)]
     units = np.arange(z.shape[1])
-    gradient = likelihood.cost(np.tile(units, len(z)), z.reshape(-1, z.shape[2]))[1].reshape(z.shape)
-    gradient = np.nan_to_num(gradient, posinf=0, neginf=0)
+    gradient = likelihood.cost(np.tile(units, len(z)), z.reshape(-1, z.shape[2]) @ basis)[1].reshape(z.shape)
+    gradient = np.nan_to_num(gradient, posinf=0, neginf=0) @ basis.T
     apart = (z - z.mean(axis=0)).swapaxes(0, 1)
     squares = apart.swapaxes(1, 2) @ apart + 1e-9 * np.eye(z.shape[2])
     slopes = np.linalg.solve(squares, apart.swapaxes(1, 2) @ gradient.swapaxes(0, 1))

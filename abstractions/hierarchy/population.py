@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import helmert
 
 from crosslevel.abstractions.declarations import Array
 from crosslevel.abstractions.design import Design
@@ -104,8 +105,11 @@ class Population:
     shape : Shape
     conditions : list
     slopes : list of Slope
+    basis : ndarray, shape (free terms, free terms)
+        The rotation from what is sampled to `z`: ``z = sampled @ basis``. A parameter's levels vary between
+        subjects as their average and their contrasts, so that a subject who is high in one can be in all.
     arrays : dict
-        Each unit's ``condition`` and ``covariates``; ``moves``, 1 where a slope moves an own term; ``grid``,
+        Each unit's ``condition`` and ``covariates``; ``moves``, how each slope moves the own terms; ``grid``,
         each subject's units in a column, with -1 for none; and ``cell``, each unit's place in the flat grid.
     """
 
@@ -128,13 +132,34 @@ class Population:
                 columns |= {Slope(name, k): values for k, term in enumerate(own) if term in chosen}
         self.conditions, self.slopes = list(names), list(columns)
         self.shape = Shape(len(names), design.n_shared, len(own), len(grid), len(columns))
+        self.basis = np.eye(len(design.free))
+        for name in {term.parameter.name for term in own}:
+            levels = [
+                i for i, t in enumerate(design.free) if t.parameter.name == name and not (t.slope or t.shared)
+            ]
+            if len(levels) > 1:
+                self.basis[np.ix_(levels, levels)] = helmert(len(levels), full=True)
+        self._own = self.basis[design.n_shared :, design.n_shared :]
         self.arrays = {
+            "basis": self.basis,
             "condition": condition,
             "covariates": np.array(list(columns.values())).reshape(len(columns), len(units)).T,
-            "moves": np.eye(len(own))[[slope.term for slope in columns]],
+            "moves": self._own.T[[slope.term for slope in columns]],
             "grid": grid,
             "cell": turn * grid.shape[1] + person,
         }
+
+    def of_terms(self, hyper: Hyper) -> Hyper:
+        """Return the group-level numbers of the terms themselves, from those that were sampled."""
+
+        def pairs(spreads: np.ndarray) -> np.ndarray:
+            """Add up the products of the spreads in every two conditions."""
+            return spreads.sum(axis=-2) ** 2 - (spreads**2).sum(axis=-2)
+
+        spread, correlation = np.sqrt(hyper.spread**2 @ self._own**2), hyper.correlation
+        if self.shape.repeats > 1:
+            correlation = (correlation * pairs(hyper.spread)) @ self._own**2 / pairs(spread)
+        return Hyper(hyper.mean @ self.basis, spread, correlation, hyper.slope)
 
 
 def _covariate(wanted: str, trials: pd.DataFrame) -> dict[str, np.ndarray]:

@@ -162,7 +162,7 @@ def solve(own: Solution, population: Population, seed: int, progress: bool, **se
         if left and draws.stats["diverging"].mean() > DIVERGENT:
             sampler.step, draws = sampler.step * _SHORTER, None
             continue
-        hyper = shape.constrain(shape.split(draws.flat), sampler.geometry.scale)[0]
+        hyper = population.of_terms(shape.constrain(shape.split(draws.flat), sampler.geometry.scale)[0])
         mixing = Mixing.of(hyper.flat()), Mixing.of(draws.z[..., shape.shared :])
         convergence, done = Convergence(*mixing, draws.stats, depth), draws.z.shape[1] / settings["draws"]
         hopeless = done > 2 and mixing[0].least.min() * (1 + left / done) < EFFECTIVE / 4

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.abstractions.design import label
+from crosslevel.abstractions.design import QUANTITY, label
 from crosslevel.abstractions.hierarchy import tables
 from crosslevel.abstractions.hierarchy.loo import UNRELIABLE
 from crosslevel.abstractions.hierarchy.posterior import Posterior
@@ -82,7 +82,7 @@ class HierarchicalResult(FitResult):
     @property
     def summary(self) -> pd.DataFrame:
         """The group values, with their intervals."""
-        columns = [*tables.QUANTITY, "condition", "estimate", "low", "high"]
+        columns = [*QUANTITY, "condition", "estimate", "low", "high"]
         return self.group[columns].assign(range="95% interval")
 
     def shown(self) -> dict[str, pd.DataFrame]:

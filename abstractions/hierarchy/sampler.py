@@ -31,7 +31,7 @@ class Draws(NamedTuple):
     Attributes
     ----------
     flat, z : ndarray
-        As in `Point`.
+        As in `Point`, but with `z` out of the population's basis.
     stats : dict of str to ndarray
         The sampler's statistics, by ArviZ's names.
     """
@@ -74,9 +74,9 @@ class Sampler:
         self._data = _precisely(load_jax().device_put, data)
         self._chains = [_Chain(stream(seed, "chain", number)) for number in range(chains)]
         self.geometry, self.step = tuning.first_guess(own, population), 0.2
-        self.sweeps, self._own = 0, population.shape.own
+        self.sweeps, self._own, self._basis = 0, population.shape.own, population.basis
         for chain in self._chains:
-            self._start(chain, own.z)
+            self._start(chain, own.z @ self._basis.T)
 
     def warm_up(self, iterations: int, acceptance: float, depth: int) -> None:
         """Tune the coordinates, and then the step so that a share `acceptance` of moves is accepted."""
@@ -97,14 +97,14 @@ class Sampler:
             final = stage == len(_STAGES) - 2
             self.geometry = tuning.with_scales(self.geometry, x, gradient, widths=final)
             if not final:
-                self.geometry = tuning.with_sites(self.geometry, self._likelihood, z)
+                self.geometry = tuning.with_sites(self.geometry, self._likelihood, self._basis, z)
             for chain, flat, z in zip(self._chains, found["flat"][:, -1], found["z"][:, -1], strict=True):
                 self._move(chain, _precisely(self._position, Point(flat, z), self.geometry, self._data))
 
     def draw(self, count: int, depth: int, earlier: Draws | None = None) -> Draws:
         """Return the next `count` draws of each chain, after any `earlier` ones."""
         found = self._run(count, depth, None)
-        draws = Draws(found.pop("flat"), found.pop("z"), found)
+        draws = Draws(found.pop("flat"), found.pop("z") @ self._basis, found)
         return load_jax().tree.map(lambda *parts: np.hstack(parts), earlier, draws) if earlier else draws
 
     def _title(self, work: str) -> str:

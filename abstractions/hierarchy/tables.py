@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions import summaries
+from crosslevel.abstractions.design import QUANTITY
 from crosslevel.abstractions.hierarchy.posterior import Posterior
-
-QUANTITY = ["model", "parameter", "term"]
 
 
 def summarise(draws: np.ndarray, name: str = "estimate") -> dict[str, np.ndarray]:

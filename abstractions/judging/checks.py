@@ -138,6 +138,7 @@ class Plan:
     def run(self, fit: FitResult, progress: bool) -> Judgement:
         """Run the checks. One that was not named, and then proves impossible, leaves a note."""
         runner, tables, notes = _Runner(fit, self.request, progress), dict[str, pd.DataFrame](), [*self.notes]
+        notes[:0] = fit.warnings
         for name, named in self.named.items():
             runner.search.converged.clear()
             try:

@@ -15,7 +15,7 @@ import pandas as pd
 from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.formulas import find_column
 from crosslevel.abstractions.likelihood import Likelihood
-from crosslevel.abstractions.regressors import numbers
+from crosslevel.abstractions.regressors import levels_of, numbers
 from crosslevel.core.errors import InputError
 from crosslevel.core.folders import write_file
 from crosslevel.core.names import unknown
@@ -33,7 +33,9 @@ _CSV: dict[str, Any] = {"sep": "\t", "index": False, "lineterminator": "\n", "fl
 def safe_labels(labels: Iterable[Any]) -> dict[Any, str]:
     """Return labels as ASCII letters and digits, which stay distinct even where case is ignored."""
     plain = {
-        label: re.sub("[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", str(label)))[:_LONGEST_LABEL]
+        label: re.sub("^(sub|ses|run)-|[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", str(label)))[
+            :_LONGEST_LABEL
+        ]
         for label in labels
     }
     counts = Counter(text.lower() for text in plain.values())
@@ -90,10 +92,11 @@ class Events:
     def files(self, fit: FitResult, models: Iterable[str]) -> Iterator[tuple[dict[str, Any], str]]:
         """Yield each file's row in the index, and its text."""
         trials, keys = fit.trials, self._keys(fit.trials)
-        subjects, conditions = (safe_labels(trials[name].unique()) for name in WHO)
+        # The last key after the condition is the run, and any before it is part of the BIDS session.
+        labelled = [safe_labels(levels_of(trials[name])[1]) for name in keys]
         task, folders = safe_labels([fit.task.name])[fit.task.name], safe_labels(models)
         for model, folder in folders.items():
-            solution, runs = fit.solutions[model], Counter[Any]()
+            solution = fit.solutions[model]
             latents = pd.DataFrame(solution.estimator.likelihood.latents(solution.z), trials.index)
             if "log_likelihood" not in self.onset:
                 latents = latents.drop(columns="log_likelihood")
@@ -101,11 +104,12 @@ class Events:
                 continue
             names = safe_labels([*latents, *(f"{column}_events" for column in self.onset.values())])
             for key, rows in trials.groupby(keys, sort=False, dropna=False):
-                runs[key[:2]] += 1
-                stem = f"{folder}/sub-{subjects[key[0]]}" + f"_ses-{conditions[key[1]]}" * (
-                    len(conditions) > 1
+                subject, *rest = (
+                    known[levels_of(rows[name][:1])[1][0]] for known, name in zip(labelled, keys, strict=True)
                 )
-                stem += f"_task-{task}" + f"_run-{runs[key[:2]]}" * (len(keys) > 2)
+                run = f"_run-{rest.pop()}" if len(keys) > 2 else ""
+                session = "x".join(rest[len(labelled[1]) == 1 :])
+                stem = f"{folder}/sub-{subject}{session and '_ses-' + session}_task-{task}{run}"
                 labels, parts = dict(zip(keys, key, strict=True)) | {"model": model}, []
                 for column, events in self._events(rows, latents.loc[rows.index]):
                     parts.append(events.assign(trial_type=safe_labels([column])[column]))

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from crosslevel.abstractions.design import Design, label
-from crosslevel.abstractions.judging.statistics import QUANTITY
+from crosslevel.abstractions.design import QUANTITY, Design, label
 from crosslevel.abstractions.options import parse
 from crosslevel.abstractions.uncertainty import Solution
 from crosslevel.core.errors import InputError

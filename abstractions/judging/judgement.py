@@ -30,15 +30,15 @@ _CRITERIA = {
 _SHOWN = ("ranking", "selection", "consistency", "split_half", "test_retest", "measures", "influence")
 
 
-def ranking(tables: Mapping[str, pd.DataFrame], likelihoods: bool = True) -> pd.DataFrame:
+def ranking(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Return ``criterion, model, value, rank``, and how far ``behind`` the best it is, with a 95% interval.
 
     Values are means for a person, over all conditions. Intervals come from the paired differences of people,
-    each counted once. Without `likelihoods`, only the simulation method's criteria are given.
+    each counted once.
     """
     parts = []
     for criterion, (name, column, sign) in _CRITERIA.items():
-        if name not in tables or not (likelihoods or name.startswith("simulation")):
+        if name not in tables:
             continue
         table = tables[name].assign(people=tables[name].get("n_subjects", 1))
         column = gain_in(table) if criterion == POST_HOC else column
@@ -88,8 +88,7 @@ class Judgement(Tables):
         self.tables, self.notes, self.task = tables, list(notes), fit.task
         self.settings = fit.settings | {"command": "judge", "checks": dict(settings)}
         self.inputs = [*fit.inputs, *(second.files if second else ())]
-        alike = len({design.model.timed for design in fit.designs.values()}) == 1
-        if len(fit.designs) > 1 and len(ranks := ranking(tables, alike)):
+        if len(fit.designs) > 1 and len(ranks := ranking(tables)):
             self.tables = {"ranking": ranks} | tables
         self.saved = tuple(self.tables)
 

@@ -64,11 +64,10 @@ def gain_in(table: pd.DataFrame) -> str:
 
 
 def _against_baseline(fit: FitResult) -> pd.DataFrame:
-    tables = []
+    tables, pooled = [], all(0 < d.n_shared == len(d.free) for d in fit.designs.values())
     for name, design in fit.designs.items():
         fits = fit.fits[(fit.fits["model"] == name) & (fit.fits["n_trials"] > 0)]
         keys = WHO if fits["subject"].notna().all() else ["condition"]
-        pooled = keys != WHO and design.n_shared == len(design.free)
         base = baseline(design, fit.task, fit.trials, keys if pooled else WHO)
         base = (
             base.groupby(keys)[["log_likelihood", "n_parameters", "elpd_loo"]].sum().add_prefix("baseline_")

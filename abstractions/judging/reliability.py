@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from crosslevel.abstractions import summaries
+from crosslevel.abstractions.design import QUANTITY
 from crosslevel.abstractions.judging import statistics, transfer
-from crosslevel.abstractions.judging.statistics import FEWEST, QUANTITY
+from crosslevel.abstractions.judging.statistics import FEWEST
 from crosslevel.core.progress import track
 
 if TYPE_CHECKING:

@@ -132,8 +132,6 @@ class Request:
         if len(self.designs) < 2:
             raise InputError("it needs at least two models.")
         self._each(lambda d: not d.n_shared, "shares parameters, so it has no evidence for each person.")
-        if len({design.model.timed for design in self.designs}) > 1:
-            raise InputError("only some of these models explain times, so their likelihoods do not compare.")
 
     def second_task(self) -> None:
         if self.second is None:

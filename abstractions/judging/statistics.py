@@ -8,7 +8,6 @@ from scipy import special
 
 from crosslevel.abstractions.declarations import Array
 
-QUANTITY = ["model", "parameter", "term"]
 FEWEST = 4
 """The people that a correlation and its interval need."""
 

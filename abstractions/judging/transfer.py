@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.abstractions.design import Design
+from crosslevel.abstractions.design import QUANTITY, Design
 from crosslevel.abstractions.formulas import find_column
-from crosslevel.abstractions.judging.statistics import QUANTITY, correlation, means
+from crosslevel.abstractions.judging.statistics import correlation, means
 from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.regressors import numbers
 from crosslevel.core.errors import InputError
@@ -141,19 +141,18 @@ def parts(likelihood: Likelihood, count: int, seed: int, *keys: object) -> np.nd
 
 def cross_validation(fit: FitResult, folds: int, seed: int) -> dict[str, pd.DataFrame]:
     """Return the log-likelihood of trials that were left out of the fit, though not out of the history."""
-    if "elpd_loo" in fit.fits:
-        table = fit.fits[[*WHO, "model", "n_trials", "elpd_loo"]].rename(columns={"elpd_loo": "elpd"})
-        scheme = "leave one out"
-    else:
-        tables, scheme = [], f"{folds} folds"
-        for name, solution in fit.solutions.items():
-            likelihood, units = solution.estimator.likelihood, np.arange(len(solution.z))
+    tables, scheme = [], f"{folds} folds"
+    for name, solution in fit.solutions.items():
+        likelihood, units = solution.estimator.likelihood, np.arange(len(solution.z))
+        if loo := getattr(solution, "loo", None):
+            elpd, scheme = loo["elpd_loo"], "leave one out"
+        else:
             part, elpd = parts(likelihood, folds, seed, "folds"), np.zeros(len(units))
             for fold in range(folds):
                 z = fit.fitter.search.fit(likelihood.counting(part != fold)).z
                 elpd -= np.nan_to_num(likelihood.counting(part == fold).cost(units, z)[0], nan=np.inf)
-            tables.append(likelihood.units.assign(model=name, elpd=elpd)[[*WHO, "model", "n_trials", "elpd"]])
-        table = pd.concat(tables)
+        tables.append(likelihood.units.assign(model=name, elpd=elpd)[[*WHO, "model", "n_trials", "elpd"]])
+    table = pd.concat(tables)
     table = table[table["n_trials"] > 0].reset_index(drop=True)
     summary = means(table, "elpd").assign(scheme=scheme).reset_index()
     return {"cross_validation": table, "cross_validation_summary": summary}

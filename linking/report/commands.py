@@ -81,8 +81,8 @@ def _fit(result: Any) -> Page:
 
     sampled, tables = result.fitter.pools_people, result.checks.tables if result.checks else {}
     first, models = (hierarchy.findings(result), hierarchy.models(result)) if sampled else _by_aic(result)
-    notes = [note for note in result.notes if note not in getattr(result, "warnings", ())]
-    notes += result.checks.notes if result.checks else []
+    notes = [*result.notes, *(result.checks.notes if result.checks else ())]
+    notes = [note for note in notes if note not in result.warnings]
     estimates = [
         {"Model": row.model, "Parameter": label(row.parameter, row.term), "Condition": row.condition}
         | {"Estimate": interval(row.estimate, row.low, row.high), "Range": row.range}
@@ -127,7 +127,8 @@ def _recover(result: Any) -> Page:
     from crosslevel.abstractions.recovery import GOOD_CORRELATION
     from crosslevel.linking.report.judging import recovery_blocks
 
-    findings, by = [], "loo" if "share_loo" in result.confusion else "aic"
+    findings = [Finding(text, "not converged", "bad") for text in result.warnings]
+    by = "loo" if "share_loo" in result.confusion else "aic"
     for model, table in result.summary.groupby("model", sort=False):
         good = int((table["correlation"] >= GOOD_CORRELATION).sum())
         text = f"Fitting recovers {good} of {model}’s {len(table)} quantities (r ≥ {GOOD_CORRELATION:g})."
@@ -141,7 +142,7 @@ def _recover(result: Any) -> Page:
         "Recovery",
         f"Recovery of {listed(result.settings['models'])} in {result.settings['task']}",
         _facts(result),
-        findings + [Finding(note) for note in result.notes],
+        findings + [Finding(note) for note in result.notes if note not in result.warnings],
         sections={"Parameters": parameters, "Models": [models] * (len(result.confusion) > 1)},
     )
 

@@ -12,12 +12,15 @@ from scipy import stats
 import crosslevel
 from crosslevel.abstractions import Free, Model, fit, simulate_model
 from crosslevel.abstractions.backend import load_jax
+from crosslevel.abstractions.design import Design
 from crosslevel.abstractions.hierarchy import loo, sampler, tables
 from crosslevel.abstractions.hierarchy.density import Density
 from crosslevel.abstractions.hierarchy.diagnostics import Convergence, Mixing
-from crosslevel.abstractions.hierarchy.population import Hyper, Shape
+from crosslevel.abstractions.hierarchy.population import Hyper, Population, Shape
+from crosslevel.abstractions.options import Options
 from crosslevel.core.errors import InputError
 from crosslevel.linking.report.commands import page_of
+from crosslevel.tasks import get_task
 
 NOISE = 0.8
 
@@ -178,6 +181,21 @@ def test_conditions_are_equally_correlated_within_a_subject(seed, rho):
         assert value == pytest.approx(expected + len(units) * np.log(2 * np.pi) / 2)
 
 
+def test_the_spreads_of_split_levels_follow_from_their_average_and_contrasts():
+    trials, task, rng = lines(), get_task("two-choice"), np.random.default_rng(0)
+    trials["part"] = np.arange(len(trials)) % 3
+    design = Design(Line(), Options({}, ["tilt"], {"gain": "part"}, False), task, trials)
+    population = Population(design, trials, ["gain[part=1]=age"])
+    hyper = Hyper(rng.normal(size=(2, 5)), rng.uniform(0.2, 2, (2, 4)), rng.uniform(-1, 1, 4), np.zeros(1))
+    first, noise = rng.normal(size=(2, 200_000, 4))
+    second = hyper.correlation * first + np.sqrt(1 - hyper.correlation**2) * noise
+    z = (np.stack([first, second]) * hyper.spread[:, None]) @ population.basis[1:, 1:]
+    found = population.of_terms(hyper)
+    assert found.spread == pytest.approx(z.std(axis=1), rel=0.01)
+    assert found.correlation == pytest.approx(stats.pearsonr(*z).statistic, abs=0.01)
+    assert (population.arrays["moves"] @ population.basis[1:, 1:])[0] == pytest.approx([0, 0, 1, 0])
+
+
 @pytest.mark.filterwarnings("ignore:A figure could not be drawn")  # the regression cannot do a task
 def test_a_run_that_has_not_converged_says_so_first(tmp_path, capsys):
     short = {"chains": 2, "warmup": 100, "draws": 50, "rounds": 1}
@@ -186,6 +204,9 @@ def test_a_run_that_has_not_converged_says_so_first(tmp_path, capsys):
     assert not result.fits["converged"].any() and repr(result).startswith(
         "Line: The sampler has not converged"
     )
+    judged = result.judge("cross-validation", progress=False)
+    assert judged.notes[0] == result.notes[0] and len(judged.cross_validation) == 11
+    assert judged.cross_validation["elpd"].sum() == pytest.approx(result.comparison["elpd_loo"].item())
     page = page_of(result)
     assert page.findings[0].tag == "not converged"
     page.show()

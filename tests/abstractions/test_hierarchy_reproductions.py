@@ -6,6 +6,7 @@ import pytest
 
 import crosslevel
 from crosslevel.abstractions import get_model, simulate_model
+from crosslevel.linking.report.commands import page_of
 from crosslevel.tasks import get_task
 
 pytestmark = pytest.mark.reproduction
@@ -60,6 +61,25 @@ def test_intervals_cover_the_truth(model, task, populations):
     print(table.pivot_table("inside", "level", "parameter", margins=True).round(3))
     for _, inside in table.groupby("level")["inside"]:
         assert abs(inside.mean() - 0.9) < 0.01 + 3 * np.sqrt(0.09 / len(inside))
+
+
+def test_a_contrast_of_split_levels_is_within_subjects():
+    drifts, task = np.random.default_rng(SEED).normal(1, 0.7, 16), get_task("two-choice", trials=150)
+    parts = [
+        simulate_model("ddm", task, {"drift": drifts + shift}, 16, SEED + i).assign(cue=cue)
+        for i, (cue, shift) in enumerate({"gain/loss": 0, "plain": 0.25}.items())
+    ]
+    result = fitted(pd.concat(parts).drop(columns="trial"), task, "ddm", split={"drift": "cue"})
+    (found,) = result.contrast("drift[cue=plain]", "drift[cue=gain/loss]").itertuples()
+    assert 0.05 < found.low < found.high < 0.45  # between subjects, the interval would be twice as wide
+    assert "drift[cue=gain|loss]" in result.to_arviz().posterior
+
+
+def test_a_hierarchical_recovery_that_has_not_converged_says_so_first():
+    sampler = {"chains": 2, "warmup": 100, "draws": 50, "rounds": 1}
+    result = crosslevel.recover("bandit", "q-learning", subjects=12, method="hierarchical", sampler=sampler)
+    assert page_of(result).findings[0].tag == "not converged" and "not converged" in result.notes[0]
+    assert (result.summary["correlation"] > 0.5).all()
 
 
 def test_ahn_three_groups(data, tmp_path):

@@ -208,9 +208,29 @@ def test_simulated_participants_find_the_truth_that_one_step_estimates_miss(alik
     assert score.log_likelihood_simulated < score.log_likelihood_one_step
 
 
+def test_recovery_leaves_out_people_who_never_responded(varied):
+    trials = varied.trials.copy()
+    trials.loc[trials["subject"] == trials["subject"][0], ["choice", "reward"]] = None
+    table = judged(fitted(trials, BANDIT, "q-learning"), "recovery").recovery
+    assert table["true"].tolist() == pytest.approx(varied.parameters["estimate"][2:].tolist())
+
+
+def test_models_meet_one_baseline_whatever_they_share(gamblers):
+    shared = ["shape", "loss_aversion", "consistency", "alpha"]
+    table = judged(
+        fitted(gamblers.trials, IOWA, ["pvl-delta", "pvl-decay"], shared=shared), "post-hoc"
+    ).post_hoc
+    assert len(table) == 2 and table["baseline_log_likelihood"].nunique() == 1
+
+
+def test_latents_keep_a_column_of_the_same_name(varied):
+    table = fitted(varied.trials.assign(value=7), BANDIT, "q-learning").latents()
+    assert (table["file_value"] == 7).all() and table["value"].between(0, 1).all()
+
+
 def test_regressors_are_the_latents_at_their_onsets(varied, tmp_path):
     trials = varied.trials[:320].assign(
-        subject=["../<b>"] * 160 + ["007"] * 160, run=[1] * 80 + [2] * 80 + [1] * 160
+        subject=["../<b>"] * 160 + ["sub-007"] * 160, run=[1] * 80 + [2] * 80 + [3] * 160
     )
     trials["cue"] = 4.0 * trials.groupby(["subject", "run"]).cumcount()
     trials.loc[165, ["choice", "reward"]] = None
@@ -218,8 +238,8 @@ def test_regressors_are_the_latents_at_their_onsets(varied, tmp_path):
     export = partial(result.export_regressors, tmp_path, scan_run="run")
     index = export({"": "cue", "prediction_error": "shown"}, centre=True)
     assert {tmp_path / name for name in index["file"]} == set(tmp_path.glob("qlearning/*"))
-    own = result.latents().query("subject == '007'").dropna(subset="prediction_error")
-    stem, errors = f"{tmp_path}/qlearning/sub-007_task-bandit_run-1", own["prediction_error"]
+    own = result.latents().query("subject == 'sub-007'").dropna(subset="prediction_error")
+    stem, errors = f"{tmp_path}/qlearning/sub-007_task-bandit_run-3", own["prediction_error"]
     expected = np.column_stack([own["shown"], np.ones(159), errors - errors.mean()])
     assert np.loadtxt(f"{stem}_predictionerror.txt") == pytest.approx(expected)
     events = pd.read_csv(f"{stem}_events.tsv", sep="\t")
@@ -242,6 +262,7 @@ def test_regressors_are_the_latents_at_their_onsets(varied, tmp_path):
         ({"checks": "simulaton"}, "Did you mean 'simulation'"),
         ({"checks": "selection"}, "two models"),
         ({"checks": "selection", "models": ["q-learning", "opal"], "pooled": True}, "shares parameters"),
+        ({"models": ["q-learning", "rl-ddm"]}, "cannot be compared"),
         ({"checks": "generalization"}, "--second FILE"),
         ({"checks": "split-half", "pooled": True}, "each person's own"),
         ({"checks": "test-retest"}, "every occasion"),

@@ -159,6 +159,19 @@ def test_a_schedule_that_was_asked_for_is_kept_but_not_passed_off_as_the_files()
     assert reading.task.settings["payoffs"] == "original" and "not those of" in reading.notes[-1]
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("deck,win,lost,net\nA,1,0,100\nB,1,1,-1150\n", "is not the net amount"),
+        ("deck,gain,loss\nA,100,0\nB,100,-1250\nA,10", "cut off"),
+    ],
+)
+def test_amounts_that_cannot_be_right_are_refused(text, words, tmp_path):
+    (tmp_path / "trials.csv").write_text(text)
+    with pytest.raises(InputError, match=words):
+        read_trials(tmp_path / "trials.csv", IOWA)
+
+
 def test_a_listed_deck_can_pay_nothing():
     assert played(get_task(IOWA, gains_a="0,0"), [[0, 0, 0, 1]])["gain"].tolist() == [0, 0, 0, 100]
 
