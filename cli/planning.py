@@ -20,7 +20,9 @@ def _many(flag: str, metavar: str, text: str, panel: str) -> Any:
     return Option(flag, metavar=metavar, help=f"{text} Repeatable.", rich_help_panel=panel)
 
 
-Text, Number, Counts = str | None, float | None, list[int] | None
+Text = str | None
+Number = float | None
+Counts = list[int] | None
 Own = Annotated[
     o.Many, _many("--own", "MODULE:NAME", "A task or model of the study that is your own.", o.RUNNING)
 ]

@@ -50,7 +50,7 @@ class Accumulation:
                 f"From non_decision to the deadline there must be 2 to {_MOST_RECORDED} samples, and at most "
                 f"{_MOST_STEPS:,} steps of dt. Change --step, dt, non_decision or deadline."
             )
-        return cls(task, model, vars(p), times)
+        return cls(task, model, dict(vars(p)), times)
 
     def signals(self, known: str, seed: int) -> dict[bool, Signals]:
         """Return the variables with the bound and without it, for one response's alternative."""

@@ -14,6 +14,7 @@ from crosslevel import abstractions
 from crosslevel.abstractions.options import listed
 from crosslevel.abstractions.summaries import estimates
 from crosslevel.core.errors import InputError
+from crosslevel.core.jobs import count_jobs
 from crosslevel.core.names import load, unknown
 from crosslevel.linking.behaviour import healthy, score_samples
 from crosslevel.linking.estimator import Estimator, own_columns
@@ -39,14 +40,14 @@ class Source:
     result : SimulationResult
     own : dict
         The user's own tasks and models, by name. A folder alone never has them imported.
-    jobs : int or None
+    jobs : int
     notes : list of str
         What was left out, and why.
     """
 
     result: SimulationResult
     own: dict[str, Any]
-    jobs: int | None
+    jobs: int
     notes: list[str] = field(default_factory=list)
     _read: dict[Any, list[tuple[Task, pd.DataFrame]]] = field(default_factory=dict)
 
@@ -60,7 +61,7 @@ class Source:
         made = [part() if isinstance(part, type) else part for part in parts]
         if not all(isinstance(part, Task | abstractions.Model) for part in made):
             raise InputError("--own takes your own task or model, as module:name.")
-        return cls(result, {part.name: part for part in made}, jobs)
+        return cls(result, {part.name: part for part in made}, count_jobs(jobs))
 
     @property
     def files(self) -> list[Path]:
@@ -102,11 +103,11 @@ class Source:
         """Return each task's measures that are `wanted`; by default, all that the study analysed."""
         found: dict[str, list[str]] = {label: [] for label in labels}
         every = self._measures[self._measures["task"].isin(labels)]
-        for name in listed(wanted) or [None]:
-            analysed = every["analysed"] & (name is None or every["kind"] == name)
+        for name in listed(wanted) or [""]:
+            analysed = every["analysed"] & (not name or every["kind"] == name)
             rows = every[analysed | (every["measure"] == name) | (every["name"] == name)]
             if rows.empty:
-                raise unknown("measure", str(name), [*every["measure"], *every["kind"]])
+                raise unknown("measure", name, [*every["measure"], *every["kind"]])
             for label, measure in zip(rows["task"], rows["measure"], strict=True):
                 found[label] += [measure] * (measure not in found[label])
         return {label: own for label, own in found.items() if own}
