@@ -146,17 +146,16 @@ def test_dask_refuses_other_code_and_gives_the_same_tables_though_it_loses_a_wor
         client.run(set_code, workers.CODE, workers=[odd])
         assert simulate(scheduler=client).equals(simulate(jobs=1))
 
-    def lose_a_worker():
-        assert until(lambda: held.append(len(cluster.scheduler.tasks)) or len(saved(out)) >= 4)
-        busy = max(cluster.scheduler.workers.values(), key=lambda worker: len(worker.processing))
-        os.kill(busy.pid, signal.SIGKILL)
-        return len(saved(out))
-
     monkeypatch.setattr(workers, "SPARE", 1)
     with ThreadPoolExecutor(1) as thread:
-        lost = thread.submit(lose_a_worker)
-        assert lab.link(out, scheduler=cluster.scheduler_address) == lab.undisturbed
-    assert lost.result() < 12 and 2 < max(held) < 9
+        run = thread.submit(lab.link, out, scheduler=cluster.scheduler_address)
+        until(
+            lambda: held.append(len(cluster.scheduler.tasks)) or len(saved(out)) >= 4, lambda: not run.done()
+        )
+        busy = max(cluster.scheduler.workers.values(), key=lambda worker: len(worker.processing))
+        os.kill(busy.pid, signal.SIGKILL)
+        early = len(saved(out)) < 12
+    assert run.result() == lab.undisturbed and early and 2 < max(held) < 9
 
 
 def test_no_scheduler_or_no_dask_gives_a_short_error(lab, tmp_path, monkeypatch):
@@ -269,9 +268,11 @@ def test_a_network_that_kills_every_worker_ends_the_run_with_a_short_error(lab, 
 @pytest.mark.reproduction
 def test_a_lost_scheduler_ends_the_run_with_a_short_error(lab, cluster, tmp_path):
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(lambda: until(lambda: saved(tmp_path)) and cluster.sync(cluster.scheduler.close))
-        with pytest.raises(WorkerError, match="scheduler was lost"):
-            lab.link(tmp_path, subjects=100, scheduler=cluster.scheduler_address)
+        run = thread.submit(lab.link, tmp_path, subjects=100, scheduler=cluster.scheduler_address)
+        until(lambda: saved(tmp_path), lambda: not run.done())
+        cluster.sync(cluster.scheduler.close)
+    with pytest.raises(WorkerError, match="scheduler was lost"):
+        run.result()
     assert lab.link(tmp_path) == lab.undisturbed
 
 
