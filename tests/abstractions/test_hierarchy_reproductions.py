@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import crosslevel
-from crosslevel.abstractions import get_model, simulate_model
+from crosslevel.abstractions import fit, get_model, simulate_model
 from crosslevel.linking.report.commands import page_of
 from crosslevel.tasks import get_task
 
@@ -50,8 +50,8 @@ def test_intervals_cover_the_truth(model, task, populations):
         trials = simulate_model(model, task, own, groups * size, seed=SEED + run)
         trials["condition"] = (trials["subject"] - 1) // size
         sampler = {"chains": 2, "warmup": 200, "draws": 300, "rounds": 1}
-        result = crosslevel.fit(trials, task, model, method="hierarchical", sampler=sampler, progress=False)
-        limits = result.to_arviz().posterior.quantile([0.05, 0.95], ["chain", "draw"])
+        result = fit(trials, task, model, "hierarchical", sampler=sampler, seed=SEED, progress=False)
+        limits = result.to_arviz().posterior.dataset.quantile([0.05, 0.95], ["chain", "draw"])
         for name, (*_, spread) in populations.items():
             truths = {name: medians[name], f"{name} spread": spread, f"subject {name}": own[name]}
             for level, (key, truth) in zip(("group", "spread", "subject"), truths.items(), strict=True):
