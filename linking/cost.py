@@ -174,7 +174,7 @@ def _sessions(cells: Sequence[Cell]) -> list[tuple[int, float]]:
     versions: dict[str, dict[str, Task]] = {}
     for cell in cells:
         versions.setdefault(cell.task, {})[repr(cell.experiment.task)] = cell.experiment.task
-    found = {}
+    found: dict[tuple[str, str], tuple[int, float]] = {}
     for label, tasks in versions.items():
         for batch in np.array_split(list(tasks), math.ceil(len(tasks) / math.ceil(len(tasks) / VERSIONS))):
             found |= dict.fromkeys(((label, key) for key in batch), rehearse(tasks[batch[-1]]))

@@ -33,7 +33,7 @@ class _Request(Section):
 def simulate(task: str | Task, *, dry_run: Literal[False] = False, **options: Any) -> SimulationResult: ...
 @overload
 def simulate(task: str | Task, *, dry_run: Literal[True], **options: Any) -> Cost: ...
-def simulate(
+def simulate(  # type: ignore[misc]  # the overloads leave the options to this signature
     task: str | Task,
     *,
     circuit: Any = None,

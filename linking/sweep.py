@@ -27,7 +27,7 @@ from crosslevel.linking.yardstick import Yardstick
 def link(study: Any, *, dry_run: Literal[False] = False, **options: Any) -> LinkResult: ...
 @overload
 def link(study: Any, *, dry_run: Literal[True], **options: Any) -> Cost: ...
-def link(
+def link(  # type: ignore[misc]  # the overloads leave the options to this signature
     study: str | os.PathLike | Mapping[str, Any] | Study,
     *,
     settings: Mapping[str, Any] | None = None,

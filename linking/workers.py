@@ -206,7 +206,8 @@ def _on_cluster(calls: Sequence[Call], client: Any) -> Iterator[tuple[int, bytes
         source_digest(*CODE),
         _entry(),
     )
-    waiting, finished, running = enumerate(calls), as_completed(loop=client.loop), {}
+    waiting, finished = enumerate(calls), as_completed(loop=client.loop)
+    running: dict[Any, int] = {}
     room = functools.lru_cache(1)(lambda second: AHEAD * len(client.nthreads()) + SPARE)
     try:
         while True:
