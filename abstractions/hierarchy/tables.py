@@ -43,7 +43,7 @@ def _means(posterior: Posterior) -> np.ndarray:
     spread = np.pad(hyper.spread, [(0, 0)] * 3 + [(posterior.n_shared, 0)])
     nodes, weights = np.polynomial.hermite_e.hermegauss(24)
     parts = (w * design.values(hyper.mean + x * spread)[0] for x, w in zip(nodes, weights, strict=True))
-    return np.median(design.report(sum(parts) / weights.sum()), axis=(0, 1))
+    return np.median(design.report(np.asarray(sum(parts)) / weights.sum()), axis=(0, 1))
 
 
 def differences(posterior: Posterior, reference: int = 0) -> pd.DataFrame:
