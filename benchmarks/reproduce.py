@@ -185,6 +185,18 @@ def atlas(out: Path, seed: int) -> Checks:
         yield f"    {name}: held-out R² {row.r2:.2f}, noise ceiling {row.ceiling:.2f}", None
     covered = result.emulation.dropna(subset="r2")["coverage"].mean()
     yield f"{covered:.0%} of held-out means lie in their 95% intervals", covered >= 0.9
+    # Receptors see dopamine times their gain, so this change leaves the circuit as it was.
+    space = result.space
+    null = pd.Series([1, -1, -1], ["dopamine", "d1_efficacy", "d2_efficacy"]).reindex(
+        space.names, fill_value=0
+    )
+    null = null / np.log(space.high / space.low)
+    faint = result.combinations.query("combination <= 2").pivot(index="combination", columns="manipulation")
+    cosine = np.linalg.norm(faint["weight"][space.names] @ null) / np.linalg.norm(null)
+    yield (
+        f"the known invisible change lies in the two faintest combinations: cosine {cosine:.3f}",
+        cosine > 0.9,
+    )
     for _, row in result.confounds.iterrows():
         yield (
             f"    {row['manipulation']} and {row['other']}: {_interval(row, 'cosine')}, {row['verdict']}",

@@ -18,7 +18,7 @@ COLLINEAR = 0.9
 DRAWS = 1_000
 COLUMNS = {
     "visibility": ["manipulation", "visibility", "low", "high", "unique", "unique_low", "unique_high"],
-    "confounds": ["manipulation", "other", "cosine", "low", "high", "verdict", "reason"],
+    "confounds": ["manipulation", "other", "cosine", "low", "high", "apart", "verdict", "reason"],
     "combinations": ["combination", "manipulation", "weight", "visibility", "low", "high", "stability"],
 }
 _MOSTLY = 0.95
@@ -46,26 +46,29 @@ def tell_apart(
     dict of DataFrame
         ``visibility``: each factor's d′ from one end of its range to the other, and the ``unique`` part that
         is left when the others imitate it as well as their ranges let them. ``confounds``: each pair's
-        cosine. ``combinations``: the principal directions, in shares of the ranges, least visible first; 95%
-        of the bootstrap's directions lie within the cosine ``stability`` of each.
+        cosine, and the d′ of the weaker effect that lies ``apart`` from the other's line. ``combinations``:
+        the principal directions, in shares of the ranges, least visible first; 95% of the bootstrap's
+        directions lie within the cosine ``stability`` of each.
     """
-    grams = _grams(values, space, rng, draws)
-    if grams is None:
+    raw = _grams(values, space, rng, draws)
+    if raw is None:
         return {name: pd.DataFrame(columns=columns) for name, columns in COLUMNS.items()}
+    grams = np.array([_power(gram, 1) for gram in raw])
     squares = np.diagonal(grams, axis1=1, axis2=2)
     whole, unique = _d_prime(squares), _d_prime(np.array([_unique(gram) for gram in grams]))
     visibility = pd.DataFrame(zip(space.names, *whole, *unique, strict=True), columns=COLUMNS["visibility"])
     return {
         "visibility": visibility,
         "confounds": _pairs(grams, space.names, visibility["low"].to_numpy() > 0),
-        "combinations": _combinations(grams, space.names),
+        "combinations": _combinations(raw, space.names),
     }
 
 
 def _grams(values: pd.DataFrame, space: Space, rng: np.random.Generator, draws: int) -> np.ndarray | None:
     """Return the signatures' inner products: first as estimated, and then in each draw of a wild bootstrap.
 
-    Noise lengthens every signature and turns any two apart, so its expected share is subtracted.
+    Noise lengthens every signature and turns any two apart, so its expected share is subtracted. That can
+    leave a squared length below zero.
     """
     from scipy.stats import wishart
 
@@ -91,12 +94,12 @@ def _grams(values: pd.DataFrame, space: Space, rng: np.random.Generator, draws: 
         weights = weights[:, points.ngroup()]
     signatures, errors = signatures * np.sqrt(shrink), errors * np.sqrt(shrink)
     noise = (weights * (errors**2).sum(axis=1)) @ weights.T
-    estimate = _power(signatures @ signatures.T - noise, 1)
+    estimate = signatures @ signatures.T - noise
     centre = _power(estimate, 0.5) @ _power(signatures @ signatures.T, -0.5) @ signatures
     grams = [estimate]
     for covariance in wishart(df, np.eye(size) / df).rvs(draws, rng).reshape(draws, size, size):
         drawn = centre + (weights * rng.standard_normal(len(errors))) @ errors
-        grams.append(_power(shrink * drawn @ np.linalg.solve(covariance, drawn.T) - noise, 1))
+        grams.append(shrink * drawn @ np.linalg.solve(covariance, drawn.T) - noise)
     return np.array(grams)
 
 
@@ -156,15 +159,20 @@ def _pairs(grams: np.ndarray, names: list[str], visible: np.ndarray) -> pd.DataF
             judged = "distinct", "they leave different patterns"
         else:
             judged = "unresolved", f"its interval reaches ±{COLLINEAR:g} once all the pairs are allowed for"
-        rows.append((names[a], names[b], *_interval(cosines).clip(-1, 1), *judged))
+        apart = np.sqrt(min(grams[0, a, a], grams[0, b, b]) * max(1 - cosines[0] ** 2, 0))
+        rows.append((names[a], names[b], *_interval(cosines).clip(-1, 1), apart, *judged))
     return pd.DataFrame(rows, columns=COLUMNS["confounds"])
 
 
 def _combinations(grams: np.ndarray, names: list[str]) -> pd.DataFrame:
     squares, axes = np.linalg.eigh(grams)
     stability = np.quantile(np.abs((axes[1:] * axes[0]).sum(axis=1)), ERROR_RATE, axis=0)
+    # The least of several faint directions is zero in every draw, so the direction found is measured too.
+    along = np.einsum("aj,dab,bj->dj", axes[0], grams, axes[0])
+    both = np.array([_d_prime(values.clip(min=0)) for values in (squares, along)])
+    sizes = np.array([both[0, 0], both[:, 1].min(axis=0), both[:, 2].max(axis=0)])
     rows = []
-    for index, (axis, seen) in enumerate(zip(axes[0].T, _d_prime(squares).T, strict=True)):
+    for index, (axis, seen) in enumerate(zip(axes[0].T, sizes.T, strict=True)):
         weights = axis * np.sign(axis[np.abs(axis).argmax()])
         rows += [(index + 1, *pair, *seen, stability[index]) for pair in zip(names, weights, strict=True)]
     return pd.DataFrame(rows, columns=COLUMNS["combinations"])

@@ -17,7 +17,7 @@ from crosslevel.linking.verdicts import MOVED, names, select
 if TYPE_CHECKING:
     from crosslevel.linking.results import LinkResult
 
-_PART = 0.25
+_PART = 0.2
 """A combination is described by its factors with at least this weight."""
 _STEADY = 0.8
 _MOST_PANELS = 6
@@ -35,8 +35,8 @@ def links(result: LinkResult) -> list[Finding]:
         counts, moved = rows["verdict"].value_counts(), rows[rows["verdict"].isin(MOVED)]
         where = f" in {task}" * (len(result.settings["tasks"]) > 1)
         text = (
-            f"Of {model}’s {len(rows)} links{where}, {len(moved)} move, {counts.get('none', 0)} lie within "
-            f"the margin and {counts.get('unresolved', 0)} are unresolved."
+            f"Of {model}’s {len(rows)} links{where}: {len(moved)} moving, {counts.get('none', 0)} within the "
+            f"margin and {counts.get('unresolved', 0)} unresolved."
         )
         for factor, own in moved.groupby("manipulation", sort=False):
             ways = {"raises": own[own["slope"] > 0], "lowers": own[own["slope"] < 0]}
@@ -132,7 +132,7 @@ def confounds(result: LinkResult) -> list[Block]:
     pairs = [
         {"Factors": f"{labels[row.manipulation]} and {labels[row.other]}"}
         | {"Cosine (95% interval)": interval(row.cosine, row.low, row.high)}
-        | {"Verdict": row.verdict, "Why": sentence(row.reason)}
+        | {"d′ apart": fixed(row.apart, 1), "Verdict": row.verdict, "Why": sentence(row.reason)}
         for row in result.confounds.itertuples()
     ]
     combinations = [
@@ -280,10 +280,15 @@ def _confounds(result: LinkResult) -> list[Finding]:
         return []
     labels, counts = _labels(result), pairs["verdict"].value_counts()
     alike = [
-        f"{labels[row.manipulation]} from {labels[row.other]} (cosine {fixed(row.cosine)})"
+        f"{labels[row.manipulation]} and {labels[row.other]} (cosine {fixed(row.cosine)}, which leaves a d′ "
+        f"of {fixed(row.apart, 1)} to tell them apart)"
         for row in select(pairs, verdict="confounded").itertuples()
     ]
-    text = f"Behaviour can hardly tell {listed(alike)}." if alike else "No pair is shown to be confounded."
+    text = (
+        f"These mechanisms leave nearly the same pattern in behaviour: {listed(alike)}."
+        if alike
+        else "No pair is shown to be confounded."
+    )
     text += (
         f" Of {counted(len(pairs), 'pair')} of factors, {counts.get('distinct', 0)} can be told apart and "
         f"{counts.get('unresolved', 0)} cannot yet be judged."
@@ -303,6 +308,8 @@ def _confounds(result: LinkResult) -> list[Finding]:
     hidden += " Other changes may be as faint, so its direction is uncertain." * bool(
         first["stability"] < _STEADY
     )
+    if unseen := result.combinations.query("low == 0")["combination"].nunique():
+        hidden += f" Of {len(labels)} independent combinations of the factors, {unseen} may be invisible."
     return [Finding(text, "confounds"), Finding(hidden, "confounds")]
 
 

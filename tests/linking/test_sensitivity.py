@@ -121,6 +121,7 @@ def test_confounded_mechanisms_are_found_behind_correlated_noise(kind, count):
     assert found["confounds"].cosine.to_numpy() == pytest.approx([-1, 0.6, -0.6], abs=0.12)
     assert found["visibility"].visibility.to_numpy() == pytest.approx([6, 3, 4], rel=0.15)
     assert found["visibility"].unique_low[1] == 0 < found["visibility"].unique_low[2]
+    assert found["confounds"].apart.to_numpy() == pytest.approx([0, 3.2, 2.4], abs=0.6)
     least = found["combinations"].query("combination == 1")
     assert least.weight.to_numpy() == pytest.approx(np.array([1, 2, 0]) / 5**0.5, abs=0.1)
     assert least.low.iloc[0] == 0 and least.stability.iloc[0] > 0.95
@@ -131,6 +132,7 @@ def test_noise_alone_is_not_visible_and_too_few_subjects_give_no_answer():
     runs = [tell_apart(behaviour(space, np.zeros((3, 8)), 2, rng), space, rng, draws=60) for _ in range(12)]
     assert np.mean([run["visibility"].low > 0 for run in runs]) < 0.06
     assert {verdict for run in runs for verdict in run["confounds"].verdict} == {"unresolved"}
+    assert all((run["combinations"].high > 0).all() for run in runs)  # nothing is proved invisible
     few = pd.DataFrame(rng.normal(size=(36, 15)), subjects(design("crossed"), 2)[0])
     assert tell_apart(few, design("crossed"), rng)["visibility"].empty
 
