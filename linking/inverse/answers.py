@@ -219,13 +219,12 @@ class Answers:
 
     def _outside(self, keys: dict[str, Any], rows: pd.DataFrame, missed: np.ndarray, kind: str) -> str:
         """Record the `missed` measures of a person or a group, and name them."""
-        chosen = rows.columns[missed]
-        ours = self._networks if len(rows) == 1 else self._networks.groupby(level="condition").mean()
+        chosen, ends = rows.columns[missed], self._extremes.ends(means=len(rows) > 1)[:, missed]
         self._rows["outside"] += [
             keys
             | {"manipulation": self._prior.manipulation, "measure": name, "value": rows[name].mean()}
-            | {"kind": kind, "circuit_low": ours[name].min(), "circuit_high": ours[name].max()}
-            for name in chosen
+            | {"kind": kind, "circuit_low": low, "circuit_high": high}
+            for name, low, high in zip(chosen, *ends, strict=True)
         ]
         return f"{_KINDS[kind]} in {listed(chosen, 5)}"
 

@@ -83,9 +83,8 @@ class Extremes:
         allowance, and by `SLACK`. Measures missed at every setting are ``beyond``. Failing those, and given
         rows of `likely` settings, the ``combination`` is those missed at the setting nearest in all.
         """
-        within = cloud(self._x.shape[1], 9)
-        x = np.vstack([within, np.unique(within.round(), axis=0), *([] if likely is None else [likely])])
-        expected, error, spread = np.stack([(*s.predict(x), s.spread(x)) for s in self._surfaces], axis=-1)
+        more = [] if likely is None else [self._at(np.unique(likely, axis=0))]
+        expected, error, spread = np.concatenate([self._anywhere, *more], axis=1)
         (count, size), sd = values.shape, np.maximum(values.std(axis=0, ddof=1), spread)
         limit = stats.t.isf(FALSE_ALARMS / (2 * size), count - 1 + _WORTH)
         gaps = (values.mean(axis=0) - expected) / np.maximum(
@@ -95,6 +94,19 @@ class Extremes:
         if len(alone) or likely is None:
             return alone, "beyond"
         return np.flatnonzero(np.abs(gaps[np.abs(gaps).max(axis=1).argmin()]) > 1), "combination"
+
+    def ends(self, means: bool) -> np.ndarray:
+        """Return rows of each measure's least and greatest: in any network, or of its emulated `means`."""
+        values = self._anywhere[0] if means else self._values
+        return np.array([values.min(axis=0), values.max(axis=0)])
+
+    def _at(self, x: np.ndarray) -> np.ndarray:
+        return np.stack([(*surface.predict(x), surface.spread(x)) for surface in self._surfaces], axis=-1)
+
+    @cached_property
+    def _anywhere(self) -> np.ndarray:
+        within = cloud(self._x.shape[1], 9)
+        return self._at(np.vstack([within, np.unique(within.round(), axis=0)]))  # with the corners
 
     @cached_property
     def _surfaces(self) -> list[Surface]:

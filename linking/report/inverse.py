@@ -98,6 +98,8 @@ def _of_differences(differences: pd.DataFrame, factors: dict) -> Iterator[Findin
         where = f"Condition {condition} against {reference}" + ", paired" * bool(
             rows["paired"].eq(True).any()
         )
+        if rows["difference"].isna().all():
+            yield Finding(f"{where}: no difference is given, as {rows['reason'].iloc[0]}.", "withheld", "bad")
         clear = rows["verdict"].isin(["higher", "lower"])
         for row in rows[clear].itertuples():
             text = (
