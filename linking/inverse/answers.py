@@ -150,22 +150,24 @@ class Answers:
             "n_left_out": everyone - len(kept),
         }
         if people.empty:
-            return self._withhold("groups", keys, "mismatched", "nobody's task was the study's")
+            self._withhold("groups", keys, "mismatched", "nobody's task was the study's")
+            return None
         strangers = len(people) - len(kept)
         if kept.empty or strangers > max(1, len(people) / 4):
             reason = f"{strangers} of its {len(people)} people are outside"
             if len(people) > 1 and len(missed := self._extremes.unreached(people.to_numpy())[0]):
                 reason += f", and its mean is {self._outside(keys, people, missed, 'beyond')}"
-            return self._withhold("groups", keys, "outside", reason)
+            self._withhold("groups", keys, "outside", reason)
+            return None
         if len(kept) == 1:
             self._answer("groups", keys, inside[kept.index[0]])
             return inside[kept.index[0]]
         group = self._inversion.group(kept.droplevel("condition"), stream(self._seed, "infer", condition))
         missed, kind = self._extremes.unreached(kept.to_numpy(), group.draws[:500])
         if len(missed):
-            return self._withhold(
-                "groups", keys, "outside", f"its mean is {self._outside(keys, kept, missed, kind)}"
-            )
+            reason = f"its mean is {self._outside(keys, kept, missed, kind)}"
+            self._withhold("groups", keys, "outside", reason)
+            return None
         self._answer("groups", keys, group, **self._spread(group))
         return group
 

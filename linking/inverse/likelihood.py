@@ -63,7 +63,7 @@ class Noise:
         self._sums = np.zeros((len(self._points), size, size))
         np.add.at(self._sums, point, products)
         self._prior = _SHRINKAGE * (products.mean(axis=0) + 1e-6 * np.eye(size))
-        fits = {}
+        fits: dict[tuple[float, int], float] = {}
         for width in WIDTHS:
             sums, counts = self._near(self._points, width)
             others = (sums[point] - products) / (counts[point] - 1)
@@ -138,7 +138,7 @@ class Likelihood:
         changes = np.empty((*levels.shape, len(self._surfaces)))
         for k, surface in enumerate(self._surfaces):
             means = surface.centre + surface.scale * surface.regressor.predict(
-                np.vstack(np.vstack(moved)) - 0.5
+                moved.reshape(-1, x.shape[1]) - 0.5
             )
             changes[..., k] = means.reshape(levels.shape) - centre.mean[:, k, None]
         shifts = (weights[..., None] * changes).sum(axis=0)

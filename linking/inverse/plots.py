@@ -29,9 +29,10 @@ def plot_posterior(
     from scipy.ndimage import gaussian_filter1d
 
     ax, colour = axes(ax, PANEL), _colours(conditions)
-    edges = (np.geomspace if factor["log"] else np.linspace)(*factor["range"], _BINS + 1)
+    low, high = factor["range"]
+    edges = np.geomspace(low, high, _BINS + 1) if factor["log"] else np.linspace(low, high, _BINS + 1)
     for condition, values in draws.items():
-        counts = np.histogram(np.clip(values, *factor["range"]), edges)[0]
+        counts = np.histogram(np.clip(values, low, high), edges)[0]
         width = max(np.digitize(values, edges).std() * len(values) ** -0.2, 0.5)
         density = gaussian_filter1d(counts / counts.mean(), width, mode="reflect")
         ax.plot((edges[1:] + edges[:-1]) / 2, density, color=colour[condition], label=literal(condition))
@@ -104,7 +105,7 @@ def _span(axis: Axis, factor: Factor) -> None:
     """Fit an axis to a factor's range and spacing."""
     from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
-    name, (low, high) = axis.axis_name, factor["range"]
+    name, (low, high) = "x" if axis is axis.axes.xaxis else "y", factor["range"]
     axis.axes.set(**{f"{name}scale": "log" if factor["log"] else "linear", f"{name}lim": (low, high)})
     if high < 20 * low or not factor["log"]:
         axis.set_major_locator(MaxNLocator(4))

@@ -47,7 +47,7 @@ def sample(
     enough : float
         The effective number of draws at which to stop.
     """
-    points, found, logs, proposals = start, at_start, at_start, []
+    points, found, logs, proposals = start, at_start, at_start, list[Any]()
     while effective(logs) < enough and len(proposals) < _ROUNDS:
         # Proposals are made on the probit scale, where the prior is standard normal.
         proposals.append(_proposal(special.ndtri(points), found, logs - found))
