@@ -260,7 +260,8 @@ def _term(result: LinkResult, row: Any) -> str:
 
 
 def _bends(result: LinkResult) -> list[Finding]:
-    present, terms = select(result.interactions, verdict="present"), {}
+    present = select(result.interactions, verdict="present")
+    terms: dict[str, list[str]] = {}
     for row in present.itertuples():
         terms.setdefault(_term(result, row), []).append(_quantity(result, row))
     if not terms:

@@ -55,6 +55,7 @@ def test_intervals_cover_known_terms_under_skewed_and_unequal_noise(kind):
     assert lines.to_numpy() == pytest.approx([1, -0.5, 0], abs=0.06)
 
 
+@pytest.mark.reproduction
 def test_what_a_quadratic_misses_is_not_put_down_to_an_idle_factor():
     rng, claims = np.random.default_rng(1), []
     for seed in range(25):
