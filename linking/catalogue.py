@@ -1,12 +1,14 @@
-"""``crosslevel list``: what there is to run. It loads no simulator and no fitting library."""
+"""What there is to run, for ``crosslevel list`` and by name. It loads no simulator and no fitting library."""
 
 import math
+import os
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crosslevel.core.errors import InputError
 from crosslevel.core.names import load, unknown
 from crosslevel.linking.report.page import Page, Table
 
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crosslevel.core.parameters import Parameter
+
+MAX_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,39 @@ def catalogue(name: str | None = None) -> Catalogue:
 def bundled_studies() -> dict[str, Path]:
     """Return the files of the studies that come with crosslevel, by name."""
     return dict(sorted((file.stem, file) for file in Path(__file__).with_name("studies").glob("*.toml")))
+
+
+def read_study(study: str | os.PathLike) -> dict[str, Any]:
+    """Return the keys of a bundled study or a TOML file, unchecked."""
+    return _read(_locate(study))
+
+
+def _locate(study: str | os.PathLike) -> Path:
+    bundled, path = bundled_studies(), Path(study).expanduser()
+    if study in bundled:
+        return bundled[str(study)]
+    if path.is_file():
+        return path
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"There is no study file {path}. The bundled studies are: {', '.join(bundled)}.")
+    raise unknown("study", str(study), [*bundled, *(file.name for file in sorted(Path().glob("*.toml")))])
+
+
+def _read(file: Path) -> dict[str, Any]:
+    if file.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f"{file} is over {MAX_BYTES:,} bytes, so it is not a study. Give a study's TOML file."
+        )
+    try:
+        keys = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(
+            f'{file} is not valid TOML in UTF-8: {error}. Quote keys with @ or [, as in "dopamine@test".'
+        ) from None
+    for people in keys["people"] if isinstance(keys.get("people"), list) else ():
+        if isinstance(people, dict) and isinstance(people.get("file"), str):
+            people["file"] = str(file.parent / Path(people["file"]).expanduser())
+    return {"name": file.stem} | keys
 
 
 def _title(study: Path) -> str:

@@ -3,16 +3,13 @@
 import math
 import os
 import re
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from crosslevel.core.errors import InputError
-from crosslevel.core.names import unknown
-from crosslevel.linking.catalogue import bundled_studies
+from crosslevel.linking.catalogue import read_study
 from crosslevel.linking.observed import Observed
 from crosslevel.linking.schema import Section, flatten, place
 
@@ -24,7 +21,6 @@ MAX_SUBJECTS = 10_000
 MAX_RECORDED = 100
 MAX_RECOVERED = 100_000
 RECOVERY_GROUP = 40
-MAX_BYTES = 1_000_000
 ZERO = "0"
 """As `versus`, it sets a condition against zero. No label can be a number."""
 
@@ -374,38 +370,10 @@ def load_study(study: str | os.PathLike | Mapping[str, Any] | Study, **changes: 
     """
     where = "Study"
     if isinstance(study, str | os.PathLike):
-        where, keys = str(study), _read(_locate(study))
+        where, keys = str(study), read_study(study)
     else:
         keys = dict(study)
     with place(where):
         return Study.model_validate(
             keys | {key: value for key, value in changes.items() if value is not None}
         )
-
-
-def _locate(study: str | os.PathLike) -> Path:
-    bundled, path = bundled_studies(), Path(study).expanduser()
-    if study in bundled:
-        return bundled[str(study)]
-    if path.is_file():
-        return path
-    if path.suffix or len(path.parts) > 1:
-        raise InputError(f"There is no study file {path}. The bundled studies are: {', '.join(bundled)}.")
-    raise unknown("study", str(study), [*bundled, *(file.name for file in sorted(Path().glob("*.toml")))])
-
-
-def _read(file: Path) -> dict[str, Any]:
-    if file.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f"{file} is over {MAX_BYTES:,} bytes, so it is not a study. Give a study's TOML file."
-        )
-    try:
-        keys = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(
-            f'{file} is not valid TOML in UTF-8: {error}. Quote keys with @ or [, as in "dopamine@test".'
-        ) from None
-    for people in keys["people"] if isinstance(keys.get("people"), list) else ():
-        if isinstance(people, dict) and isinstance(people.get("file"), str):
-            people["file"] = str(file.parent / Path(people["file"]).expanduser())
-    return {"name": file.stem} | keys
