@@ -58,7 +58,9 @@ class Inversion:
 
     def __init__(self, values: np.ndarray, x: np.ndarray, rough: bool = False) -> None:
         self.variates, self._size = Variates(values, x), x.shape[1]
-        self.likelihood = Likelihood(self.variates(values), x, self.variates.optimism)
+        self.likelihood = Likelihood(
+            self.variates(values), x, self.variates.optimism, self.variates.shrinkage
+        )
         self._enough, self._power = (50, 10) if rough else (400, 12)
 
     def people(self, values: np.ndarray, rngs: Sequence[np.random.Generator]) -> list[Posterior]:

@@ -112,6 +112,8 @@ class Likelihood:
         Each network's settings, in the unit cube.
     inflation : float
         A factor on the variances.
+    shrinkage : ndarray
+        A factor on each variate's mean, which is zero over the whole design.
 
     Attributes
     ----------
@@ -119,17 +121,17 @@ class Likelihood:
         The degrees of freedom of the noise.
     """
 
-    def __init__(self, z: np.ndarray, x: np.ndarray, inflation: float = 1.0) -> None:
+    def __init__(self, z: np.ndarray, x: np.ndarray, inflation: float, shrinkage: np.ndarray) -> None:
         self._surfaces, self._inflation = [surface_of(column, x) for column in z.T], inflation
         mean, _, spread = self._emulated(x)
         self._noise = Noise((z - mean) / spread, x)
-        self.tails = self._noise.tails
+        self.tails, self._shrinkage = self._noise.tails, shrinkage
 
     def at(self, x: np.ndarray) -> Moments:
         """Return the moments at each row of settings."""
         mean, error, spread = self._emulated(x)
         noise = spread[:, :, None] * self._noise(x) * spread[:, None]
-        return Moments(mean, self._inflation * error**2, self._inflation * noise)
+        return Moments(self._shrinkage * mean, self._inflation * error**2, self._inflation * noise)
 
     def over(self, x: np.ndarray, diversity: np.ndarray) -> Moments:
         """Return the moments of populations with mean settings `x`, adding up each factor's part."""
@@ -140,7 +142,7 @@ class Likelihood:
             means = surface.centre + surface.scale * surface.regressor.predict(
                 moved.reshape(-1, x.shape[1]) - 0.5
             )
-            changes[..., k] = means.reshape(levels.shape) - centre.mean[:, k, None]
+            changes[..., k] = self._shrinkage[k] * means.reshape(levels.shape) - centre.mean[:, k, None]
         shifts = (weights[..., None] * changes).sum(axis=0)
         scatter = ((weights[..., None] * changes).mT @ changes).sum(axis=0) - shifts.mT @ shifts
         return Moments(centre.mean + shifts.sum(axis=1), centre.error, centre.noise + scatter)

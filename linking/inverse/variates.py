@@ -30,6 +30,8 @@ class Variates:
     ----------
     optimism : float
         The factor by which noise variance is larger in new subjects than in those which chose the weights.
+    shrinkage : ndarray
+        The share of each variate's signal that new subjects show. The rest is noise that the weights fitted.
     """
 
     def __init__(self, values: np.ndarray, x: np.ndarray) -> None:
@@ -42,7 +44,9 @@ class Variates:
         rng = stream(0, "variates")
         chance = max(_roots(rng.permutation(y), *bases)[0][-1] for _ in range(SHUFFLES))
         roots, weights = _roots(y, *bases)
-        self._weights = weights[:, roots > chance][:, ::-1][:, : x.shape[1]]
+        kept = np.flatnonzero(roots > chance)[::-1][: x.shape[1]]
+        self._weights = weights[:, kept]
+        self.shrinkage = (1 - values.shape[1] / count / roots[kept]).clip(min=0)
         self.optimism = (1 + values.shape[1] / count) ** 2
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
