@@ -164,7 +164,7 @@ def test_ep_abc_agrees_with_the_exact_posterior(model):
     """The reference is importance sampling of the exact likelihood, from a wide guess about its mode."""
     trials = simulate_model(model, TASK)
     abc = fit(trials, TASK, model, "ep-abc", abc={"tolerance": 0.01}, **QUIET)
-    mode = fit(trials, TASK, model, **QUIET)._solutions[model]
+    mode = fit(trials, TASK, model, **QUIET).solutions[model]
     guess = stats.multivariate_t(mode.z[0], 1.5 * np.linalg.inv(mode.hessian[0] + np.eye(4)), df=6, seed=0)
     z, likelihood = guess.rvs(2000), mode.estimator.likelihood
     log_w = stats.norm.logpdf(z).sum(axis=1) - likelihood.cost(np.zeros(len(z), int), z)[0] - guess.logpdf(z)

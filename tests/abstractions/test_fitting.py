@@ -83,7 +83,7 @@ def test_every_models_optimum_is_as_good_as_scipys(name):
         cost, gradient = likelihood.cost(np.array([unit]), z[None])
         return cost[0] + z @ z / 2, gradient[0] + z
 
-    found = quiet(trials, task, name)._solutions[name].z
+    found = quiet(trials, task, name).solutions[name].z
     for unit, z in enumerate(found):
         starts = np.random.default_rng(unit).normal(size=(4, len(z)))
         best = min(optimize.minimize(posterior, x, (unit,), "L-BFGS-B", jac=True).fun for x in starts)
