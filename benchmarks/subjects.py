@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from hierarchical import simulated
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from crosslevel.abstractions import fit, get_model, simulate_model
 from crosslevel.abstractions.estimation import starting_points
@@ -112,6 +113,7 @@ def tenfold(title: str, trials: pd.DataFrame, *arguments: object, **options: obj
 
 def main() -> None:
     """Run every comparison, and fail if one misses its target."""
+    threadpool_limits(1)  # idle BLAS threads spin, which would be charged to SciPy
     failures = against_scipy() + tenfold("MAP", gamblers(10 * SUBJECTS), TASK, MODEL)
     sampler = {"chains": 2, "warmup": 150, "draws": 250, "rounds": 1}
     failures += tenfold(
