@@ -181,6 +181,7 @@ def test_ep_abc_agrees_with_the_exact_posterior(model):
     )
 
 
+@pytest.mark.reproduction
 def test_two_groups_are_compared_on_go_nogo_as_in_the_paper():
     groups = {"control": {"noise": 35, "non_decision": 0.25}, "patient": {"noise": 90, "non_decision": 0.45}}
     task = get_task("go-nogo", trials=200)

@@ -136,6 +136,7 @@ def test_quick_draws_agree_with_refitting_each_resample(options):
         assert table["value"].std() == pytest.approx(table["exact"].std(), rel=0.15)
 
 
+@pytest.mark.reproduction
 def test_quick_draws_have_the_bootstraps_spread_along_opals_curved_ridge():
     values = {"rho[phase=test]": 0.3, "beta": np.geomspace(1, 4, 60)}
     result = quiet(simulate_model("opal", SELECTION, values, 60), SELECTION, "opal", **BY_PHASE)

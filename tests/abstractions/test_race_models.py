@@ -104,6 +104,7 @@ def people(name, task, *options):
     return read_trials(path, task, *options).trials
 
 
+@pytest.mark.reproduction
 def test_older_people_are_slower_and_stop_less_in_plomecka_2020():
     columns = {"subject": "sbj_id", "condition": "age", "trial_type": "type", "rt_ms": "sacc_time"}
     columns |= {"target": "stim_dir", "choice": "sacc_dir"}
@@ -120,6 +121,7 @@ def test_older_people_are_slower_and_stop_less_in_plomecka_2020():
     assert observed["anti_errors"].corr(predicted["anti_errors"]) > 0.9
 
 
+@pytest.mark.reproduction
 def test_the_races_ssrt_agrees_with_integration_in_the_self_regulation_ontology():
     columns = {"trial_type": "SS_trial_type", "delay_ms": "SS_delay", "rt_ms": "rt", "condition": ""}
     options = columns, {"rt_ms": {-1: "", 0: ""}}, {"exp_stage": "test"}

@@ -105,6 +105,7 @@ def test_any_number_of_channels_responds_and_learns(group, arms):
     assert scores["accuracy"] > 1.5 / arms
 
 
+@pytest.mark.reproduction
 def test_rates_hardly_depend_on_the_time_step():
     rates = [
         prepare("basal-ganglia", get_task("bandit", trials=1), settings={"dt": dt}).run().rates

@@ -19,6 +19,7 @@ def shown(first, second):
     return {EVIDENCE: np.array([[first, second]])}
 
 
+@pytest.mark.reproduction
 def test_cortex_holds_a_pulse_of_evidence_while_the_gate_is_shut():
     """Without its recurrent synapses, the integrator forgets the pulse as a single cell would."""
 
@@ -85,6 +86,7 @@ def test_stopping_is_a_race_that_needs_the_stn(group):
     assert lesioned["ssrt"] > intact["ssrt"] + 0.015
 
 
+@pytest.mark.reproduction
 def test_no_go_trials_are_mostly_withheld_by_the_inferior_frontal_cells(group):
     task = get_task("go-nogo")
     intact = group(task, 5)[1].mean()

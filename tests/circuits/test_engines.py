@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from crosslevel.circuits import Simulator, prepare
 from crosslevel.circuits.basal_ganglia import BasalGanglia
@@ -44,6 +45,7 @@ def test_the_published_attractor_network_gives_the_spikes_of_brian2(feed):
     assert spikes["population"].value_counts()[["selective", "nonselective", "inhibitory"]].min() > 20
 
 
+@pytest.mark.reproduction
 def test_learning_trials_give_the_spikes_and_weights_of_brian2(feed):
     task = get_task("bandit", trials=4, p_best=0.6, p_other=0.6)
     experiment = prepare(Brief, task, settings={"stimulate.stn@choice[0.05:0.1]": 2})

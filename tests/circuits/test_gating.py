@@ -26,6 +26,7 @@ def test_held_pairs_give_the_early_advantage_of_a_small_set(group):
     assert intact["early_accuracy"] > lesioned["early_accuracy"] + 0.15
 
 
+@pytest.mark.reproduction
 def test_rules_are_found_and_switched_until_prefrontal_memory_is_damaged(group):
     task = get_task("card-sorting", trials=100)
     intact, lesioned = (scores(group, task, condition) for condition in ("healthy", "prefrontal-lesion"))

@@ -17,6 +17,7 @@ def scores(group, task, condition="healthy", settings=None, circuit="prefrontal"
     return group(task, 1, condition, settings, circuit)[1].mean()
 
 
+@pytest.mark.reproduction
 def test_the_published_memory_network_rests_and_then_holds_a_cue_for_three_seconds():
     task = get_task("delayed-response", positions=5, trials=5, distractors=0)
     run = prepare("prefrontal-brunel-wang", task).run(7)
@@ -43,12 +44,14 @@ def test_tasks_that_a_circuit_has_no_cells_for_are_refused():
         prepare("prefrontal-wang", "delayed-response")
 
 
+@pytest.mark.reproduction
 def test_dopamine_trades_stability_for_flexibility(group):
     task = get_task("ignore-update", trials=24, controls="off")
     stable, flexible = (scores(group, task, condition) for condition in ("d1-state", "d2-state"))
     assert stable["ignore_less_update"] > 0.4 and flexible["ignore_less_update"] < -0.4
 
 
+@pytest.mark.reproduction
 def test_memory_needs_recurrent_synapses_and_fades_with_weaker_nmda(group):
     task = get_task("delayed-response", trials=24, cue=1, delay=(0.5, 8), distractors=0)
     assert scores(group, task)["accuracy"] > 0.9

@@ -102,6 +102,7 @@ def account(name, **more):
     return {"label": f"by {name}", "name": "ddm", "varies": name, "starts": 1} | more
 
 
+@pytest.mark.reproduction
 def test_the_true_account_wins_and_each_bound_matches_its_own_trace(study, tmp_path):
     study |= {"accounts": [account("non_decision"), account("boundary")], "overlay": {"population": "stn"}}
     study["expect"] = [{"parameter": "threshold", "direction": "up"}]
