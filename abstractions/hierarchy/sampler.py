@@ -207,4 +207,5 @@ def _compiled(density: Density) -> tuple[Callable, ...]:
     def swept(point: Point, count: Any, seed: Any, geometry: Geometry, data: dict) -> Point:
         return Sweeps(density, geometry, data).run(point, count, jax.random.key(seed))
 
-    return tuple(map(jax.jit, (transition, swept, jax.value_and_grad(density.potential), density.position)))
+    jit = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+    return tuple(map(jit, (transition, swept, jax.value_and_grad(density.potential), density.position)))
