@@ -83,6 +83,10 @@ class Surface:
             mean, se = np.hstack([self.regressor.predict(part, return_std=True) for part in parts])
         return self.centre + self.scale * mean, self.scale * se
 
+    def predict_mean(self, x: np.ndarray) -> np.ndarray:
+        """Return the mean of `predict` alone, which costs far less than its error."""
+        return self.centre + self.scale * self.regressor.predict(x - 0.5)
+
     def spread(self, x: np.ndarray) -> np.ndarray:
         """Return the standard deviation between subjects at each row of `x`."""
         if not self._pooled:

@@ -137,8 +137,8 @@ class Plan:
 
     def run(self, fit: FitResult, progress: bool) -> Judgement:
         """Run the checks. One that was not named, and then proves impossible, leaves a note."""
-        runner, tables, notes = _Runner(fit, self.request, progress), dict[str, pd.DataFrame](), [*self.notes]
-        notes[:0] = fit.warnings
+        runner, tables = _Runner(fit, self.request, progress), dict[str, pd.DataFrame]()
+        notes = [*fit.warnings, *self.notes]
         for name, named in self.named.items():
             runner.search.converged.clear()
             try:

@@ -139,9 +139,7 @@ class Likelihood:
         moved = np.where(np.eye(x.shape[1], dtype=bool), levels[..., None], x[:, None])
         changes = np.empty((*levels.shape, len(self._surfaces)))
         for k, surface in enumerate(self._surfaces):
-            means = surface.centre + surface.scale * surface.regressor.predict(
-                moved.reshape(-1, x.shape[1]) - 0.5
-            )
+            means = surface.predict_mean(moved.reshape(-1, x.shape[1]))
             changes[..., k] = self._shrinkage[k] * means.reshape(levels.shape) - centre.mean[:, k, None]
         shifts = (weights[..., None] * changes).sum(axis=0)
         scatter = ((weights[..., None] * changes).mT @ changes).sum(axis=0) - shifts.mT @ shifts
