@@ -180,14 +180,16 @@ def fit(
         )  # refuse a used folder before the work
     result = fitter.fit(reading, designs, progress)
     result.settings, result.inputs = result.settings | more, inputs
-    if out is not None:  # before the checks, which can take longer than the fit
-        folder = result.save(out, overwrite)
+    if out is None:
+        result.checks = plan.run(result, progress) if plan else None
+        return result
+    with result.saving(out, overwrite) as folder:  # before the checks, which can take longer than the fit
         if latents:
             write_table(result.latents(), folder / "latents.csv")
         if events:
             events.write(result, folder / "regressors", result.designs, overwrite=True)
-    if plan:
-        result.checks = plan.run(result, progress)
-        for name, table in result.checks.tables.items() if out is not None else ():
-            write_table(table, folder / f"{name}.csv")
+        if plan:
+            result.checks = plan.run(result, progress)
+            for name, table in result.checks.tables.items():
+                write_table(table, folder / f"{name}.csv")
     return result

@@ -113,9 +113,9 @@ class FitResult(Tables):
         return tables
 
     def save(self, out: str | os.PathLike, overwrite: bool = False) -> Path:
-        folder = super().save(out, overwrite)
-        for name, table in self.checks.tables.items() if self.checks else ():
-            write_table(table, folder / f"{name}.csv")
+        with self.saving(out, overwrite) as folder:
+            for name, table in self.checks.tables.items() if self.checks else ():
+                write_table(table, folder / f"{name}.csv")
         return folder
 
     def judge(self, checks: str | Sequence[str] = "default", **options: Any) -> Judgement:

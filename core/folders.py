@@ -144,11 +144,13 @@ def publish(
     overwrite: bool = False,
     inputs: Iterable[Any] = (),
     extends: Extends | None = None,
+    more: bool = False,
 ) -> Path:
-    """Write a run's `files`, each by its function, and mark it finished. The other arguments are `check`'s.
+    """Write a run's `files`, each by its function, and `finish` it unless `more` are to come.
 
     All are written aside first, so a failed write leaves the folder as it was. Unless `overwrite` is given,
-    finished results that differ from these are kept in a numbered folder under ``earlier``.
+    finished results that differ from these are kept in a numbered folder under ``earlier``. The other
+    arguments are `check`'s.
     """
     with locked(out) as folder:
         check(folder, settings, overwrite, inputs, extends)
@@ -179,13 +181,20 @@ def publish(
                 for name in files:
                     (folder / name).parent.mkdir(exist_ok=True)
                     (staged / name).replace(folder / name)
-            _write_run(
-                folder,
-                run | {"finished": True, "lines": {name: count_lines(folder / name) for name in files}},
-            )
+            if not more:
+                finish(folder, files)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
     return folder
+
+
+def finish(folder: Path, names: Iterable[str] = ()) -> None:
+    """Mark a locked folder's run as finished, with the lines in the named files: by default, its tables."""
+    run = read_run(folder)
+    foreign = _foreign(folder, run)
+    names = names or [name for name in _present(folder) if name.endswith(".csv") and name not in foreign]
+    lines = {name: count_lines(folder / name) for name in names}
+    _write_run(folder, run | {"finished": True, "foreign": foreign, "replacing": [], "lines": lines})
 
 
 def as_saved(settings: Mapping[str, Any]) -> dict[str, Any]:

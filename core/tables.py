@@ -3,14 +3,15 @@
 import html
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from crosslevel.core.files import Writer, write_file
-from crosslevel.core.folders import publish
+from crosslevel.core.folders import finish, locked, publish
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -80,6 +81,13 @@ class Tables:
     def save(self, out: str | os.PathLike, overwrite: bool = False) -> Path:
         """Write the tables and ``run.json``, and return the folder. Other results there need `overwrite`."""
         return publish(out, self.settings, self._writers(), overwrite, self.inputs)
+
+    @contextmanager
+    def saving(self, out: str | os.PathLike, overwrite: bool = False) -> Iterator[Path]:
+        """As `save`, but the run is finished only when the block, which adds files to the folder, ends."""
+        with locked(out) as folder:
+            yield publish(folder, self.settings, self._writers(), overwrite, self.inputs, more=True)
+            finish(folder)
 
     def _writers(self) -> dict[str, Writer]:
         return {f"{name}.csv": _as_csv(getattr(self, name)) for name in self.saved}

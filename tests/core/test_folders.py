@@ -5,10 +5,12 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from crosslevel.core.errors import InputError, StorageError
 from crosslevel.core.folders import check_whole, claim, locked, publish, read_run
+from crosslevel.core.tables import Tables, write_table
 
 
 def contents(folder):
@@ -158,3 +160,14 @@ def test_a_second_run_is_refused_even_with_overwrite_until_the_first_ends(tmp_pa
                 other.submit(second).result()
         assert contents(tmp_path) == before
     assert read_run(save(tmp_path, 2))["seed"] == 2
+
+
+def test_a_run_is_finished_only_once_its_later_tables_are_written(tmp_path):
+    result = Tables()
+    result.settings, result.saved, result.fits = {"seed": 1}, ("fits",), pd.DataFrame({"aic": [1.0]})
+    with pytest.raises(KeyboardInterrupt), result.saving(tmp_path):
+        raise KeyboardInterrupt
+    assert (tmp_path / "fits.csv").exists() and not read_run(tmp_path)["finished"]
+    with result.saving(tmp_path):
+        write_table(result.fits, tmp_path / "ranking.csv")
+    assert read_run(tmp_path)["finished"] and read_run(tmp_path)["lines"] == {"fits.csv": 2, "ranking.csv": 2}
