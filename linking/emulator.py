@@ -87,6 +87,17 @@ class Surface:
         """Return the mean of `predict` alone, which costs far less than its error."""
         return self.centre + self.scale * self.regressor.predict(x - 0.5)
 
+    def difference_error(self, ends: np.ndarray) -> float:
+        """Return the standard error of the difference between the means at the two rows of `ends`."""
+        sides = np.array([1.0, -1.0])
+        with one_thread():
+            covariance = self.scale**2 * self.regressor.predict(ends - 0.5, return_cov=True)[1]
+            # A process that finds no trend takes itself to be sure of that. It cannot be surer than a plane.
+            plane, step = np.column_stack([np.ones(len(self.x)), self.x]), np.append(0, sides @ ends)
+            weighted = plane * (np.sqrt(self.count) / self.spread(self.x))[:, None]
+            least = step @ np.linalg.pinv(weighted.T @ weighted) @ step
+        return float(np.sqrt(max(sides @ covariance @ sides, least)))
+
     def spread(self, x: np.ndarray) -> np.ndarray:
         """Return the standard deviation between subjects at each row of `x`."""
         if not self._pooled:

@@ -30,7 +30,6 @@ COLUMNS = {
     "held_out": [*QUANTITY, "condition", "observed", "se", "predicted", "low", "high"],
     "kernels": [*QUANTITY, "hyperparameter", "value"],
 }
-_NEIGHBOURS = 4
 
 
 def survey(
@@ -218,21 +217,10 @@ class Map:
             if factor["rest"] is not None and factor["range"][0] <= factor["rest"] <= factor["range"][1]
         }
         columns = {name: np.resize(values, max(lengths)) for name, values in (rests | given).items()}
-        asked = space.check(pd.DataFrame(columns))
-        for name, levels in space.points.items():
-            if levels.nunique() == 2 and not asked[name].isin(levels).all():
-                raise InputError(
-                    f"{name} was run only at {levels.min():g} and {levels.max():g}, so its curve between "
-                    "them is unknown. Give one of those, or add a level to the study."
-                )
-        return asked
+        return space.check(pd.DataFrame(columns))
 
     def _unhealthy(self, task: str, x: np.ndarray) -> np.ndarray:
-        from sklearn.neighbors import KNeighborsRegressor
-
-        health = select(self.tables["health"], task=task)
+        health = select(self.tables["health"], task=task).set_index("condition")
         if not health["n_unhealthy"].any():
             return np.zeros(len(x))
-        points = self.space.encode(self.space.points.loc[health["condition"]])
-        shares = health["n_unhealthy"] / health["n_subjects"]
-        return KNeighborsRegressor(_NEIGHBOURS, weights="distance").fit(points, shares).predict(x)
+        return self.space.nearby(health["n_unhealthy"] / health["n_subjects"], x)

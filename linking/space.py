@@ -15,6 +15,7 @@ from crosslevel.core.seeds import stream
 from crosslevel.linking.study import MIN_LEVELS, Factor, Study
 
 _ROUNDING = 1e-9
+_NEIGHBOURS = 4
 _DIGITS = 4
 """A sampled level is rounded to this many digits of its range, so that tables can show it in full."""
 
@@ -71,7 +72,7 @@ class Space:
         return pd.DataFrame(values, columns=self.names)
 
     def check(self, settings: pd.DataFrame) -> pd.DataFrame:
-        """Return rows of settings as numbers, once each is known to be whole and within the ranges."""
+        """Return rows of settings as numbers, once each is known to be whole and covered by the design."""
         for name in settings.columns.difference(self.names):
             raise unknown("factor", str(name), self.names)
         if lacking := [name for name in self.names if name not in settings]:
@@ -85,7 +86,20 @@ class Space:
                 f"The study covers {name} from {self.low[column]:g} to {self.high[column]:g}, and says "
                 f"nothing of {settings[name].iloc[row]}. Stay in that range, or run a study of a wider one."
             )
+        for name, levels in self.points.items():
+            if levels.nunique() == 2 and not values[name].isin(levels).all():
+                raise InputError(
+                    f"{name} was run only at {levels.min():g} and {levels.max():g}, so its curve between "
+                    "them is unknown. Give one of those, or add a level to the study."
+                )
         return values
+
+    def nearby(self, values: pd.Series, x: np.ndarray) -> np.ndarray:
+        """Return the mean of conditions' `values` over the points nearest each row of `x`, by closeness."""
+        from sklearn.neighbors import KNeighborsRegressor
+
+        nearest = KNeighborsRegressor(min(_NEIGHBOURS, len(values)), weights="distance")
+        return nearest.fit(self.encode(self.points.loc[values.index]), values).predict(x)
 
     def bands(self, name: str) -> pd.Series:
         """Return each point's level of a factor or, if sampled, the fifth of the points that it falls in."""

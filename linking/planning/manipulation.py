@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import unknown
 from crosslevel.linking.emulator import MIN_POINTS, Emulator
+from crosslevel.linking.maps import WITHHELD
 from crosslevel.linking.planning import effects
 from crosslevel.linking.space import Space
 
@@ -21,12 +22,14 @@ ENOUGH = 8
 
 def assignments(setting: Setting) -> dict[str, Any]:
     """Return a mapping as it is, and text such as ``a=1, b=0.2,0.4`` as one."""
-    if not isinstance(setting, str):
+    if isinstance(setting, Mapping):
         return dict(setting)
-    parts = [part.rpartition("=") for part in re.split(r"[,+](?=\s*[^\W\d][^,]*=)", setting)]
-    if not all(key.strip() and value.strip() for key, _, value in parts):
+    parts = [part.rpartition("=") for part in re.split(r"[,+](?=\s*[^\W\d][^,]*=)", str(setting))]
+    if not (isinstance(setting, str) and all(key.strip() and value.strip() for key, _, value in parts)):
         raise InputError(f"Write settings as KEY=VALUE, with commas between them, not {setting!r}.")
-    return {key.strip(): value.strip() for key, _, value in parts}
+    if len(given := {key.strip(): value.strip() for key, _, value in parts}) < len(parts):
+        raise InputError(f"{setting!r} gives a setting twice. Give each once.")
+    return given
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +44,15 @@ class Manipulation:
         If they are emulated, the design points that tell of them...
     ends : ndarray or None
         ...and their two places in its unit cube.
+    held : dict
+        The factors that neither names, at the circuit's own values.
     """
 
     condition: str
     versus: str
     space: Space | None = None
     ends: np.ndarray | None = None
+    held: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -98,52 +104,55 @@ class Manipulation:
                     'or run a study with design = "crossed".'
                 )
             factors = {name: factors[name] for name in changed}
-        rest = {name: factor["rest"] for name, factor in factors.items() if factor.get("rest") is not None}
-        if lacking := [name for name in factors if name not in rest | base]:
-            raise InputError(f"Give the level to compare with, as in --versus {lacking[0]}=VALUE.")
         within = {name: settings["conditions"][name] for name in next(iter(factors.values()))["levels"]}
         space = Space.of({"factors": factors, "conditions": within})
+        ranges = dict(zip(factors, zip(space.low, space.high, strict=True), strict=True))
+        rest = {
+            name: own
+            for name, (low, high) in ranges.items()
+            if (own := factors[name].get("rest")) is not None and low <= own <= high
+        }
+        for name in (name for name in factors if name not in rest | base):
+            raise InputError(
+                f"The study does not cover the circuit's own {name}. Give a level from {ranges[name][0]:g} "
+                f"to {ranges[name][1]:g}, as in --versus {name}=VALUE."
+            )
         ends = space.check(pd.DataFrame([rest | base | changed, rest | base]))
         points = [space.points.index[np.isclose(space.points, row).all(axis=1)] for row in ends.to_numpy()]
         if plenty and all(map(len, points)):
             return cls(*(point[0] for point in points))
         labels = (", ".join(f"{name}={row[name]:g}" for name in base | changed) for _, row in ends.iterrows())
-        return cls(next(labels), next(labels), space, space.encode(ends))
+        held = {name: level for name, level in rest.items() if name not in base | changed}
+        return cls(next(labels), next(labels), space, space.encode(ends), held)
 
     @property
     def conditions(self) -> list[str]:
         """Those whose networks are needed."""
         return list(self.space.points.index) if self.space else [self.condition, self.versus]
 
+    def is_healthy(self, trials: pd.DataFrame) -> bool:
+        """Return whether one task's `trials` have healthy networks in both conditions, or most near both."""
+        networks = trials.drop_duplicates(["condition", "subject"]).set_index("condition")
+        shares = (networks.reindex(columns=["unhealthy"])["unhealthy"] == 1).groupby("condition").mean()
+        shares = shares.reindex(self.conditions, fill_value=1.0)
+        if self.space is None or self.ends is None or not shares.any():
+            return bool((shares < 1).all())
+        return bool((self.space.nearby(shares, self.ends) < WITHHELD).all())
+
     def moments(self, values: pd.DataFrame) -> pd.DataFrame:
         """Return `effects.MOMENTS` for each column of `values`, whose rows are networks."""
-        if self.space is None:
+        if self.space is None or self.ends is None:
             return effects.between(values, self.condition, self.versus)
         emulator = Emulator.of_subjects(self.space, values)
         points = emulator.counts.gt(1).sum()
         deviations, rows = effects.residuals(values), {}
+        places = self.space.encode(self.space.points.loc[values.index.get_level_values("condition")])
         for name in values.columns[(points >= MIN_POINTS) & (emulator.variances.max() > 0)]:
-            rows[name] = self._emulated(
-                emulator.surface(name), deviations[name].kurt(), values[name].notna().mean()
-            )
+            surface, defined = emulator.surface(name), values[name].notna().mean()
+            # A spread that changes with the factors is modelled, and must not pass for heavy tails too.
+            tails = max((deviations[name] / surface.spread(places)).kurt(), 0)
+            # The variance at a setting is a regression whose terms, two a factor, share the replicates.
+            df = (surface.count - 1).sum() / (1 + 2 * places.shape[1]) / (1 + tails / 2)
+            means, spreads = surface.predict_mean(self.ends), surface.spread(self.ends)
+            rows[name] = [*means, *spreads, defined, defined, surface.difference_error(self.ends), max(df, 2)]
         return pd.DataFrame.from_dict(rows, "index", float, effects.MOMENTS).reindex(values.columns)
-
-    def _emulated(self, surface: Any, kurtosis: float, defined: float) -> list[float]:
-        ends, sides = np.asarray(self.ends), np.array([1.0, -1.0])
-        covariance = surface.regressor.predict(ends - 0.5, return_cov=True)[1]
-        # A process that finds no trend takes itself to be sure of that. It cannot be surer than a plane is.
-        plane = np.column_stack([np.ones(len(surface.x)), surface.x])
-        weighted = plane * (np.sqrt(surface.count) / surface.spread(surface.x))[:, None]
-        step = np.append(0, sides @ ends)
-        least = step @ np.linalg.pinv(weighted.T @ weighted) @ step
-        variance = max(surface.scale**2 * sides @ covariance @ sides, least)
-        # The variance at a setting is a regression whose terms, two a factor, share the replicates.
-        df = (surface.count - 1).sum() / (1 + 2 * ends.shape[1]) / (1 + max(kurtosis, 0) / 2)
-        return [
-            *surface.predict(ends)[0],
-            *surface.spread(ends),
-            defined,
-            defined,
-            np.sqrt(variance),
-            max(df, 2),
-        ]

@@ -21,6 +21,7 @@ from crosslevel.linking.planning.source import Source
 from crosslevel.linking.report.words import counted, listed
 from crosslevel.linking.results import SimulationResult
 from crosslevel.linking.schema import pick
+from crosslevel.linking.verdicts import select
 
 _NUMBERS = (
     Parameter("power", 0.8, 0.5, 0.999),
@@ -32,6 +33,7 @@ _NUMBERS = (
     Parameter("pace", 3.0, 0.05, 1000, "s"),
     Parameter("seed", 0, 0),
 )
+_OPTIONAL = ("paired", "hours", "pace")
 _SUBJECTS = Parameter("subjects", 20, 2, MOST_SUBJECTS)
 _TRIALS = Parameter("trials", 100, 1, 1e9)
 _MOST_LENGTHS = 12
@@ -107,7 +109,7 @@ def plan(
     PlanResult
     """
     given = zip(_NUMBERS, (power, alpha, inflation, paired, hours, setup, pace, seed), strict=True)
-    asked: dict[str, Any] = {p.name: value if value is None else p.check(value) for p, value in given}
+    asked: dict[str, Any] = {p.name: v if v is None and p.name in _OPTIONAL else p.check(v) for p, v in given}
     sizes, counts = several(_SUBJECTS, subjects, 100), several(_TRIALS, trials, _MOST_LENGTHS, empty=True)
     source = Source.of(study, own, jobs)
     known = list(source.result.design["condition"])
@@ -124,6 +126,7 @@ def plan(
         "condition": change.condition,
         "versus": change.versus,
         "emulated": change.space is not None,
+        "held": change.held,
         "measures": wanted,
         "trials": counts,
         "phase": phase,
@@ -169,10 +172,13 @@ def _with_networks(
         source.notes.append(
             f"{counted(ill, 'network')} fell silent or ran away. The plan describes only the others."
         )
-    kept = {label: rows for label, rows in kept.items() if rows["condition"].nunique() > 1}
-    if not kept:
-        raise InputError("Every network of a condition fell silent or ran away. Plan for another condition.")
-    return kept
+    lost = [label for label in kept if not change.is_healthy(select(every, task=label))]
+    who = "Half or more of the networks near" if change.space else "Every network of"
+    if len(lost) == len(kept):
+        raise InputError(f"{who} a condition fell silent or ran away. Plan for another condition.")
+    if lost:
+        source.notes.append(f"{who} a condition fell silent or ran away in {listed(lost)}.")
+    return {label: rows for label, rows in kept.items() if label not in lost}
 
 
 def _lengths(

@@ -15,6 +15,7 @@ from crosslevel.core.folders import check, locked
 from crosslevel.core.parameters import Parameter
 from crosslevel.core.plotting import GREY, PALETTE, axes, colours, literal
 from crosslevel.linking.report.page import Page
+from crosslevel.linking.report.words import counted
 from crosslevel.linking.results import Result
 from crosslevel.linking.schema import pick
 from crosslevel.linking.verdicts import select
@@ -34,6 +35,11 @@ def several(parameter: Parameter, values: Any, most: int, empty: bool = False) -
     if not (not empty) <= len(given) <= most:
         raise InputError(f"Give from 1 to {most} values of {parameter.name}, not {len(given)}.")
     return tuple(sorted(set(map(parameter.check, given))))
+
+
+def session(trials: Any, phase: Any) -> str:
+    """Return where a session ends, as ``150 test trials``. An empty `phase` reads back as NaN."""
+    return counted(trials, f"{phase} trial" if isinstance(phase, str) and phase else "trial")
 
 
 class Planning(Result):
@@ -110,7 +116,7 @@ class PlanResult(Planning):
         rows = rows if measure is None else select(rows, measure=pick("measure", measure, rows["measure"]))
         ax, lengths = axes(ax, _SIZE), list(rows.groupby("trials"))
         for (trials, own), colour in zip(lengths, colours(len(lengths), ordered=True)[::-1], strict=True):
-            name = literal(f"{trials} trials: {own['measure'].iloc[0]}")
+            name = literal(f"{session(trials, own['phase'].iloc[0])}: {own['measure'].iloc[0]}")
             ax.plot(own["subjects"], own["power"], "o-", ms=2.5, color=colour, label=name)
         ax.fill_between(own["subjects"], own["power_low"], own["power_high"], color=colour, alpha=0.15, lw=0)
         return _against_subjects(ax, task, ("Subjects in each condition", "Power"), self.settings["power"])
@@ -130,7 +136,7 @@ class PlanResult(Planning):
         ax.scatter(rows["effect"], places, s=18, c=shades)
         ax.set_yticks(places, [literal(textwrap.fill(name, 40)) for name in rows["measure"]])
         ax.set_xlabel("Effect (standard deviations)")
-        ax.set_title(literal(f"{task}, {trials} trials"), fontsize=9.5, loc="left")
+        ax.set_title(literal(f"{task}, {session(trials, rows['phase'].iloc[0])}"), fontsize=9.5, loc="left")
         return ax.figure  # type: ignore[return-value]
 
 

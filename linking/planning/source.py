@@ -79,7 +79,7 @@ class Source:
         """Return the labels of the tasks that are `wanted`, by default all."""
         known = list(self.result.settings["tasks"])
         for label in set(listed(wanted)).difference(known):
-            raise unknown("task", label, known)
+            raise unknown("task", str(label), known)
         return list(dict.fromkeys(listed(wanted))) or known
 
     def trials(self, label: str, conditions: Collection[str]) -> pd.DataFrame:
@@ -107,7 +107,7 @@ class Source:
             analysed = every["analysed"] & (not name or every["kind"] == name)
             rows = every[analysed | (every["measure"] == name) | (every["name"] == name)]
             if rows.empty:
-                raise unknown("measure", name, [*every["measure"], *every["kind"]])
+                raise unknown("measure", str(name), [*every["measure"], *every["kind"]])
             for label, measure in zip(rows["task"], rows["measure"], strict=True):
                 found[label] += [measure] * (measure not in found[label])
         return {label: own for label, own in found.items() if own}

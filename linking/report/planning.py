@@ -9,8 +9,9 @@ import pandas as pd
 from crosslevel.linking.planning.advice import FEWEST
 from crosslevel.linking.planning.identification import RUNS
 from crosslevel.linking.planning.power import MOST_SUBJECTS
+from crosslevel.linking.planning.results import session
 from crosslevel.linking.report.page import Block, Figures, Finding, Page, Picture, Table, Text
-from crosslevel.linking.report.words import MISSING, counted, fixed, interval, listed, number
+from crosslevel.linking.report.words import MISSING, assignments, counted, fixed, interval, listed, number
 from crosslevel.linking.verdicts import select
 
 _MOST_ROWS = 500
@@ -28,8 +29,9 @@ def _plan(result: Any) -> Page:
     test = "Welch's t" if asked["paired"] is None else f"paired t, with a correlation of {asked['paired']:g}"
     facts = {
         "Study": asked["study"]["name"],
+        "Task": listed(tasks),
         "Test": f"{test}, two-sided at {asked['alpha']:g}",
-        "Power wanted": f"{asked['power']:.0%}",
+        "Power wanted": f"{100 * asked['power']:g}%",
         "Inflation of the SD": f"{asked['inflation']:g}",
         "Setting up a session": f"{asked['setup']:g} minutes",
     }
@@ -39,6 +41,9 @@ def _plan(result: Any) -> Page:
         for row in every.itertuples()
     ]
     designs = [_design_row(row, asked) for row in result.task_designs.itertuples()]
+    if len(tasks) == 1:
+        for cells in (*designs, *means):
+            del cells["Task"]
     powers = [Picture(partial(result.plot_power, task), f"Power in {task}") for task in tasks]
     sizes = [Picture(partial(result.plot_effects, task), f"Effects in {task}") for task in tasks]
     method = (
@@ -67,7 +72,11 @@ def _plan(result: Any) -> Page:
                 Text(method, "Method."),
             ],
             "Measures": [
-                Figures("The largest effects, with 95% intervals. Grey ones may be zero.", sizes),
+                Figures(
+                    "The largest effects, with 95% intervals. Grey ones may be zero. Each is as if it had "
+                    "been named in advance, so the first can be larger than the best measure's above.",
+                    sizes,
+                ),
                 Table("The measures, each as if it had been named in advance", means, folded=True),
             ],
         },
@@ -78,7 +87,7 @@ def _advice(result: Any) -> list[Finding]:
     asked, findings = result.settings, []
     several = len(result.task_designs) > 1
     for row in result.advice.itertuples():
-        design = f"{row.measure} in {_length(row)} of {row.task}"
+        design = f"{row.measure} in {row.task}, ending after {session(row.trials, row.phase)}"
         if not row.clear:
             if row.goal == FEWEST:
                 text = (
@@ -91,8 +100,9 @@ def _advice(result: Any) -> list[Finding]:
         way = "higher" if row.mean > row.versus_mean else "lower"
         text = (
             f"{design}: {_needed(row, 'subjects', _count)} subjects in each condition give "
-            f"{asked['power']:.0%} power. It is {way} in {asked['condition']}, by "
-            f"{fixed(abs(row.effect))} standard deviations."
+            f"{100 * asked['power']:g}% power. It is {way} in {asked['condition']}, by "
+            f"{fixed(abs(row.effect))} standard deviations ({number(row.mean)} against "
+            f"{number(row.versus_mean)})."
         )
         if row.goal != FEWEST:
             text = (
@@ -126,6 +136,8 @@ def _caveats(result: Any) -> list[Finding]:
     ]
     if asked["emulated"]:
         text = "The means and spreads come from the emulator. The intervals take its form to be right."
+        if held := asked.get("held"):
+            text += f" The other factors are held at the circuit's own values: {assignments(held)}."
         findings.append(Finding(text, "emulated"))
     notes = result.tables["left_out"]["note"] if "left_out" in result.tables else ()
     return findings + [Finding(note, "left out") for note in notes]
@@ -134,19 +146,15 @@ def _caveats(result: Any) -> list[Finding]:
 def _design_row(row: Any, asked: dict[str, Any]) -> dict[str, str]:
     cells = {
         "Task": row.task,
-        "Ends after": _length(row),
-        "Minutes": number(row.minutes, 2),
+        "Ends after": session(row.trials, row.phase),
         "Measure": row.measure,
-        "Effect": interval(row.effect, row.low, row.high),
         "Subjects": _needed(row, "subjects", _count),
+        "Effect": interval(row.effect, row.low, row.high),
+        "Minutes": number(row.minutes, 2),
     }
     if asked["hours"]:
         return cells | {f"Power in {asked['hours']:g} hours": _power(row)}
     return cells | {"Hours in all": _needed(row, "hours", _hours)}
-
-
-def _length(row: Any) -> str:
-    return counted(row.trials, f"{row.phase} trial" if isinstance(row.phase, str) and row.phase else "trial")
 
 
 def _count(value: float) -> str:

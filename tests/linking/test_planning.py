@@ -104,6 +104,7 @@ def test_a_sham_cannot_be_planned_for(coins):
         ({"measures": "mean_rt", "trials": 40}, "No measure varies"),
         ({"phase": "test"}, "no phase"),
         ({"power": 80}, "outside its range"),
+        ({"power": None}, "must be a number"),
         ({"subjects": range(2, 1000)}, "from 1 to 100"),
     ],
 )
@@ -141,21 +142,52 @@ def test_every_task_is_scored_from_a_saved_table_as_from_a_fresh_one(name, tmp_p
     assert 0 < sessions.minutes(half.of(saved), task, None) < sessions.minutes(saved, task, None)
 
 
-def test_the_emulator_finds_a_known_change_between_the_points():
-    rng, levels = np.random.default_rng(0), np.random.default_rng(1).random((30, 2))
+@pytest.fixture
+def sampled():
+    """The settings of a study of two factors, and a row with its levels for each network."""
+    levels = np.random.default_rng(1).random((30, 2))
     points = {f"point {i}": {"a": a, "b": b} for i, (a, b) in enumerate(levels)}
     factors = {
         k: {"levels": {p: v[k] for p, v in points.items()}, "range": [0, 1], "rest": 0.5} for k in "ab"
     }
     settings = {"factors": factors, "conditions": points, "design": "sampled", "subjects": 6}
-    a, b = levels.repeat(6, axis=0).T
     index = pd.MultiIndex.from_product([points, range(6)], names=["condition", "subject"])
-    values = pd.DataFrame({"y": 4 * a * b, "noise": 0 * a}, index) + rng.normal(0, 0.4, (180, 2))
+    return settings, pd.DataFrame(levels.repeat(6, axis=0), index, ["a", "b"])
+
+
+def test_the_emulator_finds_a_known_change_between_the_points(sampled):
+    (settings, networks), rng = sampled, np.random.default_rng(0)
+    points = settings["conditions"]
+    values = pd.DataFrame({"y": 4 * networks["a"] * networks["b"], "noise": 0}) + rng.normal(0, 0.4, (180, 2))
     found = Manipulation.of(settings, list(points), "a=0.9", "b=0.8").moments(values)
     assert (abs(found["mean"] - found["versus_mean"] - [4 * 0.4 * 0.8, 0]) < 2.5 * found["se"]).all()
     assert found["se"].between(0.03, 0.15).all() and found["sd"].between(0.3, 0.5).all()
     with pytest.raises(InputError, match="covers a from 0 to 1"):
         Manipulation.of(settings, list(points), "a=2", None)
+
+
+def test_a_spread_that_grows_with_a_factor_is_not_taken_for_heavy_tails(sampled):
+    (settings, networks), noise = sampled, np.random.default_rng(0).normal(size=180)
+    values = pd.DataFrame({"even": noise, "growing": noise * np.exp(3 * networks["a"])})
+    found = Manipulation.of(settings, [], "a=0.6", None).moments(values)["df"]
+    assert found["growing"] > 0.75 * found["even"]
+
+
+def test_nothing_is_planned_where_the_emulator_predicts_nothing(sampled):
+    settings, networks = sampled
+    trials = networks.assign(unhealthy=1 * (networks["a"] > 0.7)).reset_index()
+    near, far = (Manipulation.of(settings, [], {"a": a}, "a=0.1") for a in (0.3, 0.95))
+    assert near.is_healthy(trials) and not far.is_healthy(trials) and near.held == {"b": 0.5}
+    for setting, words in (("a=0.3, a=0.4", "twice"), (0.3, "KEY=VALUE")):
+        with pytest.raises(InputError, match=words):
+            Manipulation.of(settings, [], setting, None)
+    for point in settings["conditions"].values():
+        point["b"] = round(point["b"])
+    with pytest.raises(InputError, match="b was run only at 0 and 1"):
+        Manipulation.of(settings, [], "a=0.3", None)
+    settings["factors"]["b"]["rest"] = 2
+    with pytest.raises(InputError, match="does not cover the circuit's own b"):
+        Manipulation.of(settings, [], "a=0.3", None)
 
 
 def test_factors_that_were_swept_in_turn_are_changed_one_at_a_time():
