@@ -116,6 +116,8 @@ def plot_response(surface: Surface, space: Space, labels: Labels, title: str) ->
         ticks = space.decode(np.outer([0, 0.5, 1], np.ones(len(labels))))[name]
         ax.set_xticks(ticks, [number(tick) for tick in ticks], fontsize=8)
         ax.minorticks_off()
+        for tick, side in zip(ax.get_xticklabels(), ("left", "center", "right"), strict=True):
+            tick.set(ha=side)  # so that those of neighbouring panels stay apart
         labelled(ax, wrapped(labels[name], 18), title * (index % columns == 0))
     return figure
 
@@ -141,7 +143,7 @@ def plot_design(space: Space, unhealthy: pd.Series, labels: Labels, ax: Axes | N
 
 
 def _cell(ax: Axes, place: tuple[int, int], text: str, shade: float | None, still: bool) -> None:
-    """Draw one cell: red or blue by `shade`, from 1 to -1; otherwise grey if `still`, or else blank."""
+    """Draw one cell: orange or blue by `shade`, from 1 to -1; otherwise grey if `still`, or else blank."""
     from matplotlib.colors import to_rgba
     from matplotlib.patches import Rectangle
 

@@ -35,7 +35,7 @@ def plot_posterior(
         counts = np.histogram(np.clip(values, low, high), edges)[0]
         width = max(np.digitize(values, edges).std() * len(values) ** -0.2, 0.5)
         density = gaussian_filter1d(counts / counts.mean(), width, mode="reflect")
-        ax.plot((edges[1:] + edges[:-1]) / 2, density, color=colour[condition], label=literal(condition))
+        ax.plot((edges[1:] + edges[:-1]) / 2, density, color=colour[condition], label=_label(condition))
     ax.axhline(1, color=GREY, lw=1, ls="--", label="prior")
     ax.set_ylim(0, max(ax.get_ylim()[1], 2))
     _span(ax.xaxis, factor)
@@ -52,7 +52,7 @@ def plot_individuals(
         if len(own := rows[rows["condition"] == condition].sort_values("estimate")):
             x = start + np.arange(len(own))
             ax.vlines(x, own["low_90"], own["high_90"], color=colour, lw=1 if few else 0.4, alpha=0.5)
-            ax.plot(x, own["estimate"], "o", ms=3 if few else 1.5, color=colour, label=literal(condition))
+            ax.plot(x, own["estimate"], "o", ms=3 if few else 1.5, color=colour, label=_label(condition))
             start += len(own) + 1
     ax.set_xticks([])
     _span(ax.yaxis, factor)
@@ -73,7 +73,7 @@ def plot_measures(
         own = (rows["condition"] == condition).to_numpy()
         y = place[own] + 0.7 * ((index + rng.random(own.sum())) / len(conditions) - 0.5)
         x = rows["normal_score"][own].clip(-FARTHEST, FARTHEST)
-        ax.plot(x, y, "o", ms=3, mew=0, alpha=0.7, color=colour, label=literal(condition))
+        ax.plot(x, y, "o", ms=3, mew=0, alpha=0.7, color=colour, label=_label(condition))
     ax.set_yticks(range(len(names)), map(literal, names))
     ax.set(xlim=(-FARTHEST - 0.3, FARTHEST + 0.3), ylim=(len(names) - 0.4, -0.6))
     ax.tick_params(axis="y", length=0)
@@ -95,6 +95,11 @@ def plot_calibration(rows: pd.DataFrame, factor: Factor, ax: Axes | None = None)
     ax.set_title(wrapped(factor["label"], 28), fontsize=9.5, color=INK)
     ax.legend(frameon=False, fontsize=8)
     return labelled(ax, "True", "Inferred")
+
+
+def _label(condition: str) -> str:
+    """Name a condition in a legend, where a bare code such as 0 would say nothing."""
+    return literal(f"condition {condition}" if str(condition).isdigit() else condition)
 
 
 def _colours(conditions: Sequence[str]) -> dict[str, str]:

@@ -204,10 +204,11 @@ def _reproduced(result: LinkResult, task: str, model: str) -> str:
                 lines = select(lines, manipulation=row.manipulation)
             else:
                 lines = slopes(predicted, result.settings["factors"][row.manipulation]["levels"])
+            factor = result.settings["factors"][row.manipulation]["label"]
             for line in lines.itertuples():
                 text += (
                     f" Simulated afresh, it changes {row.quantity} by {number(line.slope * line.span, 2)} "
-                    f"across the sweep, against the circuit’s {number(row.estimate, 2)}."
+                    f"across {factor}, against the circuit’s {number(row.estimate, 2)}."
                 )
     return text
 

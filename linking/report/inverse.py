@@ -121,7 +121,7 @@ def _of_individuals(individuals: pd.DataFrame) -> Iterator[Finding]:
             first = rows.iloc[0]
             yield Finding(
                 f"No answer for {len(rows):,} of {counted(len(everyone), noun)}, whose trials are {words}. "
-                f"They are left out of their groups. The first is {first['subject']} in condition "
+                f"They are left out of their groups. The first is subject {first['subject']} in condition "
                 f"{first['condition']}: {first['reason']}.",
                 verdict,
                 "bad",
@@ -155,7 +155,7 @@ def _conditions(result: Any, groups: pd.DataFrame, differences: pd.DataFrame) ->
     if len({factor["manipulation"] for factor in factors.values()}) > 1:
         text += " The study swept them in turn, so each estimate supposes that no other factor differs."
     estimates = [
-        {"Condition": row.condition, "Parameter": row.parameter, "People": f"{row.n_subjects:,.0f}"}
+        {"Condition": row.condition, "Parameter": row.parameter, "People used": f"{row.n_subjects:,.0f}"}
         | {"Estimate (90% interval)": _estimate(row), "Narrowed by": _share(row.narrowing)}
         | {"SD between people": interval(row.spread, row.spread_low_90, row.spread_high_90)}
         | {"Answer": row.verdict}

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _PART = 0.2
 """A combination is described by its factors with at least this weight."""
 _STEADY = 0.8
+_FAR_SHORT = 0.4
 _MOST_PANELS = 6
 
 
@@ -42,6 +43,8 @@ def links(result: LinkResult) -> list[Finding]:
             ways = {"raises": own[own["slope"] > 0], "lowers": own[own["slope"] < 0]}
             moves = (f"{verb} {listed(names(part))}" for verb, part in ways.items() if len(part))
             text += f" More {labels[factor]} {', and '.join(moves)}."
+        for repeat, first in _repeats(result).get((task, model), {}).items():
+            text += f" Here {repeat} equals {first}, so these counts hold it twice."
         if held := result.settings["models"][model]["fixed"]:
             text += f" Held, so not tested: {assignments(held)}."
         found.append(Finding(text, "links"))
@@ -88,7 +91,7 @@ def behaviour(result: LinkResult) -> list[Block]:
 
 def responses(result: LinkResult, quantities: pd.DataFrame) -> Figures:
     """Return the emulated curves of those `quantities` that have any."""
-    rows = quantities[QUANTITY].drop_duplicates().merge(result.emulation)
+    rows = quantities[QUANTITY].drop_duplicates().merge(_emulated(result))
     return Figures(
         "The emulated mean against each factor, with its 95% interval and the other factors at their "
         "middles. Dots are the design points, less what the emulator puts down to the other factors.",
@@ -106,7 +109,7 @@ def interactions(result: LinkResult) -> list[Block]:
         for row in present.itertuples()
     ]
     chief = pd.concat([result.links[QUANTITY], _main(result)[QUANTITY]]).drop_duplicates()
-    drawn = chief.merge(present[QUANTITY].drop_duplicates()).merge(result.emulation).head(_MOST_PANELS)
+    drawn = chief.merge(present[QUANTITY].drop_duplicates()).merge(_emulated(result)).head(_MOST_PANELS)
     return [
         Text(
             "An interaction is how much more a quantity changes across one factor when another is at its "
@@ -116,8 +119,8 @@ def interactions(result: LinkResult) -> list[Block]:
             "are unresolved. All are in interactions.csv."
         ),
         Figures(
-            "Interactions, with curvatures on the diagonal. Coloured terms are present; grey ones lie within "
-            "the margin.",
+            "Interactions, with curvatures on the diagonal. Coloured terms are present: positive (orange) or "
+            "negative (blue). Grey ones lie within the margin, and white ones are unresolved.",
             _pictures(result.plot_interactions, drawn, "The interactions of {}"),
         ),
         Table(f"The {counted(len(rows), 'term')} present", rows, folded=len(rows) > 12),
@@ -156,7 +159,7 @@ def confounds(result: LinkResult) -> list[Block]:
         ),
         Figures(
             "Cosines, with 95% intervals. Coloured pairs are confounded, grey ones distinct, and the rest "
-            "unresolved.",
+            "unresolved. Verdicts allow for the number of pairs, and so rest on wider intervals than these.",
             [Picture(result.plot_confounds, "The cosine of each pair of factors")] * bool(pairs),
         ),
         Table("Every pair. Verdicts allow for the number of pairs", pairs, folded=True),
@@ -180,7 +183,7 @@ def emulator(result: LinkResult) -> list[Block]:
         | {"Error (RMS)": number(row.rmse, 2), "Within 95% interval": f"{row.coverage:.0%}"}
         for row in skills.itertuples()
     ]
-    drawn = pd.concat([skills[skills["model"] != ""], _main(result).dropna(subset="r2")])
+    drawn = pd.concat([_emulated(result).query("model != ''"), _main(result)]).dropna(subset="r2")
     return [
         Text(
             "A Gaussian process for each quantity predicts it at new settings within the ranges; in Python, "
@@ -227,6 +230,24 @@ def _main(result: LinkResult) -> pd.DataFrame:
     return scores.loc[[row.parameter in main[row.task] for row in scores.itertuples()]]
 
 
+def _repeats(result: LinkResult) -> dict[tuple[str, str], dict[str, str]]:
+    """Return each task's and model's quantities that equal an earlier one at every point, with that one."""
+    found: dict = {}
+    for key, rows in result.held_out.query("model != ''").groupby(["task", "model"], sort=False):
+        first: dict[tuple[str, ...], str] = {}
+        for name, means in rows.groupby(names(rows), sort=False)["observed"]:
+            if (same := first.setdefault(tuple(f"{mean:.6g}" for mean in means), str(name))) != name:
+                found.setdefault(key, {})[name] = same
+    return found
+
+
+def _emulated(result: LinkResult) -> pd.DataFrame:
+    """Return the rows of ``emulation`` without the `_repeats`."""
+    rows, repeats = result.emulation, _repeats(result)
+    named = zip(rows["task"], rows["model"], names(rows), strict=True)
+    return rows.loc[[name not in repeats.get((task, model), ()) for task, model, name in named]]
+
+
 def _pictures(plot: Any, quantities: pd.DataFrame, alt: str) -> list[Picture]:
     return [
         Picture(partial(plot, name, row.model, row.task), alt.format(name))
@@ -239,11 +260,12 @@ def _matrices(result: LinkResult, links: pd.DataFrame) -> Figures:
         Picture(partial(result.plot_sensitivity, model, task), f"The sensitivity of {model or 'the scores'}")
         for task, model in links[["task", "model"]].drop_duplicates().to_numpy()
     ]
-    still = " Grey cells lie within the margin, and blank ones are unresolved." * ("verdict" in links)
+    judged = "Grey cells lie within the margin, and white ones are unresolved."
+    still = judged if "verdict" in links else "White cells are not shown to move."
     return Figures(
         "The change from the lowest value of each factor to its highest, with its 95% interval. Coloured "
-        f"cells rise (red) or fall (blue) once all {len(links):,} slopes are allowed for, most deeply for a "
-        f"row’s largest.{still}",
+        f"cells rise (orange) or fall (blue) once all {len(links):,} slopes are allowed for, most deeply "
+        f"for a row’s largest. {still}",
         pictures,
     )
 
@@ -315,11 +337,16 @@ def _confounds(result: LinkResult) -> list[Finding]:
 
 
 def _skill(result: LinkResult) -> list[Finding]:
-    skills = result.emulation.dropna(subset="r2")
+    skills = _emulated(result).dropna(subset="r2")
     parts = [
         f"{fixed(rows['r2'].median())} for {model + '’s parameters' if model else 'the scores'} "
         f"(noise ceiling {fixed(rows['ceiling'].median())})"
         for model, rows in skills.groupby("model", sort=False)
     ]
     text = f"On design points that it never saw, the emulator’s median R² is {listed(parts)}."
+    if poor := [
+        f"{_quantity(result, row)} ({fixed(row.r2)} against {fixed(row.ceiling)})"
+        for row in skills[skills["ceiling"] - skills["r2"] > _FAR_SHORT].itertuples()
+    ]:
+        text += f" It falls far short of the ceiling for {listed(poor, 4)}."
     return [Finding(text, "emulator")] * bool(parts)
