@@ -28,6 +28,7 @@ VERSIONS = 12  # of one task that are rehearsed; any others are taken to be like
 # Processor seconds and bytes, as measured on the bundled circuits: see docs/long-studies.md.
 _START, _NETWORK, _TRIAL = 10.0, 0.15, 0.001
 _UNIT_STEP, _BRIAN_STEP = 4e-9, 3e-3
+_UNCOUNTED = "Any fitting and analysis are not estimated. They run on this machine, afresh each time."
 _BYTES_OF_REPORT = 1_500_000
 _BYTES_A_TRIAL, _BYTES_SAVED, _BYTES_A_NETWORK, _BYTES_A_RECORDED_SECOND = 100, 25, 20_000, 450_000
 
@@ -67,12 +68,14 @@ class Cost:
 
     def __repr__(self) -> str:
         if self.saved == self.networks:
-            return f"Nothing to simulate: {self.saved:,} of {counted(self.networks, 'network')} saved."
+            saved = f"{self.saved:,} of {counted(self.networks, 'network')} saved"
+            return f"Nothing to simulate: {saved}.\n{_UNCOUNTED}"
         workers = counted(self.workers, "worker") if self.workers else "one worker (the cluster has none yet)"
         return (
             f"{counted(self.networks - self.saved, 'network')} to run, {self.saved:,} already saved; "
             f"{duration(self.simulated)} of simulated time.\n"
-            f"Roughly {duration(self.seconds)} on {workers}, plus any fitting, and {size(self.disk)} of disk."
+            f"Simulating takes roughly {duration(self.seconds)} on {workers}, and the run {size(self.disk)} "
+            f"of disk.\n{_UNCOUNTED}"
         )
 
 
