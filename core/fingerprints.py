@@ -177,6 +177,9 @@ def _foreign(value: Any) -> Any:
         return vars(value)
     if _package(type(value).__module__) == "pandas" and hasattr(value, "to_dict"):
         return value.to_dict()
+    module = type(value).__module__
+    if _package(module) in ("numpy", "scipy") and not module.startswith("numpy.random"):
+        return value.__getstate__()  # distributions, interpolators and sparse matrices print too little
     return None if callable(value) else re.sub(r"0x[0-9a-fA-F]+", "", repr(value))
 
 

@@ -4,7 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import interpolate, sparse, stats
 
 from crosslevel.core import fingerprints
 from crosslevel.core.fingerprints import fingerprint, own_modules
@@ -127,3 +129,18 @@ def test_settings_count_and_another_process_agrees():
     theirs = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
     assert theirs == prepare("basal-ganglia", "bandit").fingerprint
     assert fingerprint(get_task("bandit", arms=3)) != fingerprint(get_task("bandit"))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: stats.uniform(1, x),
+        lambda x: np.poly1d([1, x]),
+        lambda x: sparse.csr_array([[0, x]]),
+        lambda x: interpolate.CubicSpline([0, 1, 2], [0, x, 0]),
+    ],
+)
+def test_numerical_objects_count_by_their_content(make):
+    first = fingerprint(make(2))
+    np.random.seed(1)  # a distribution holds the global generator
+    assert first == fingerprint(make(2)) != fingerprint(make(3))
