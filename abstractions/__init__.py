@@ -6,7 +6,9 @@ from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.choice import ChoiceModel
 from crosslevel.abstractions.cued import CuedModel
 from crosslevel.abstractions.declarations import Derived, Free
+from crosslevel.abstractions.latency import LatencyModel
 from crosslevel.abstractions.model import MODELS, Model, get_model
+from crosslevel.abstractions.preferences import PreferenceModel
 from crosslevel.abstractions.timed import LAPSES, TimedModel
 from crosslevel.core.names import lazily
 
@@ -31,7 +33,9 @@ __all__ = [
     "Free",
     "HierarchicalResult",
     "Judgement",
+    "LatencyModel",
     "Model",
+    "PreferenceModel",
     "RecoveryResult",
     "TimedModel",
     "differences",

@@ -1,6 +1,7 @@
 """Models that choose among the options shown, and learn from the reward."""
 
 import functools
+from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from crosslevel.abstractions.backend import jnp, load_jax, select
 from crosslevel.abstractions.declarations import Array, Free
 from crosslevel.abstractions.model import Latents, Model, State, Trial, Values
-from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response, Task
+from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response, Task, demands
 from crosslevel.tasks.protocol import CARD, ITEM
 
 if TYPE_CHECKING:
@@ -31,9 +32,22 @@ def inverse_temperature(default: float, margin: float) -> Free:
 
 
 class Chooser(Model):
-    """What all models of choice share. Write one as a `ChoiceModel` or a `CuedModel`."""
+    """What all models of choice share. Most are a `ChoiceModel`, a `CuedModel` or a `PreferenceModel`.
 
-    task_type = ChoiceTask
+    Where a trial has several stages, ``shown`` and ``choice`` are those of the last. Once it has ended,
+    ``earlier_shown`` and ``earlier_choice`` have a row for each of the others.
+
+    Attributes
+    ----------
+    n_uniforms : int
+        The random numbers that a simulated trial holds as ``uniforms``, for choices that nobody sees.
+    """
+
+    task_type: type[Task] = ChoiceTask
+    n_uniforms = 0
+
+    def size(self, task: ChoiceTask) -> Any:
+        return len(task.options)
 
     def policy(self, p: Values, state: State, trial: Trial) -> Array:
         """Return the log-probability of choosing each option, valid for those that are ``shown``."""
@@ -53,11 +67,12 @@ class Chooser(Model):
 
     def encode(self, task: ChoiceTask, trials: pd.DataFrame) -> dict[str, np.ndarray]:
         reward, loss = task.outcomes(trials)
-        trial = choice_trial(task.shown(trials), task.numbers(trials["choice"]), reward)
+        trial = _staged(task.decisions(trials), reward) | {"observed": task.judged(trials)}
         return trial | self.outcome(reward, loss) | self.features(task, trials)
 
     def chance(self, encoded: dict[str, np.ndarray]) -> np.ndarray:
-        return -np.log((encoded["shown"] != NONE).sum(axis=1))
+        shown = [encoded["shown"], *encoded.get("earlier_shown", np.empty((0, 0))).swapaxes(0, 1)]
+        return -sum(np.log((options != NONE).sum(axis=1)) for options in shown)
 
     def update(self, p: Values, state: State, trial: Trial, size: int) -> tuple[State, Latents]:
         """Return the state after a trial, which changes only with feedback, and the latents of `learned`."""
@@ -67,7 +82,11 @@ class Chooser(Model):
 
     def step(self, p: Values, state: State, trial: Trial) -> tuple[State, Array, Latents]:
         policy = self.policy(p, state, trial)
-        log_p = jnp.where(jnp.arange(len(policy)) == trial["choice"], policy, 0).sum()
+        log_p = _of_choice(policy, trial["choice"])
+        for shown, choice in zip(
+            trial.get("earlier_shown", ()), trial.get("earlier_choice", ()), strict=True
+        ):
+            log_p += _of_choice(self.policy(p, state, trial | {"shown": shown}), choice)
         state, latents = self.update(p, state, trial, len(policy))
         return state, log_p, {"probability": jnp.exp(log_p), **latents}
 
@@ -83,6 +102,7 @@ class ChoiceModel(Chooser):
     """
 
     needs = "options whose value can be learned, alone or for each stimulus, without a rule or a memory test"
+    meets: tuple[str, ...] = (demands.WITHHOLDING, demands.NEW_OPTIONS)
 
     def logits(self, p: Values, state: State) -> Array:
         """Return each option's preference. The choice is a softmax over those shown."""
@@ -97,9 +117,6 @@ class ChoiceModel(Chooser):
         """
         raise NotImplementedError
 
-    def size(self, task: ChoiceTask) -> int:
-        return len(task.options)
-
     def can_do(self, task: Task) -> bool:
         return super().can_do(task) and not {CARD, ITEM}.intersection(task.display.features)
 
@@ -109,13 +126,30 @@ class ChoiceModel(Chooser):
         return for_each_stimulus(self) if task.cues else self
 
     def policy(self, p: Values, state: State, trial: Trial) -> Array:
-        logits, shown = self.logits(p, state), trial["shown"]
-        offered = jnp.stack([jnp.where(jnp.arange(len(logits)) == on, logits, 0).sum() for on in shown])
-        return logits - load_jax().nn.logsumexp(jnp.where(shown == NONE, -1e30, offered))
+        return among(self.logits(p, state), trial["shown"])
 
     def learned(self, p: Values, state: State, trial: Trial, chosen: Array) -> tuple[State, Latents]:
-        shown = (jnp.arange(len(chosen)) == trial["shown"][:, None]).any(axis=0)
-        return self.learn(p, state, chosen, trial["reward"], 1.0 * shown)
+        return self.learn(p, state, chosen, trial["reward"], 1.0 * on_offer(trial["shown"], len(chosen)))
+
+
+def among(logits: Array, shown: Array) -> Array:
+    """Return each option's log-probability under a softmax over the few that are `shown`."""
+    offered = jnp.stack([_of_choice(logits, option) for option in shown])
+    return logits - load_jax().nn.logsumexp(jnp.where(shown == NONE, -1e30, offered))
+
+
+def among_many(logits: Array, shown: Array) -> Array:
+    """Return the same as `among`, in a form that compiles sooner where there are dozens of channels."""
+    return logits - load_jax().nn.logsumexp(jnp.where(on_offer(shown, len(logits)), logits, -1e30))
+
+
+def on_offer(shown: Array, size: int) -> Array:
+    """Return whether each of `size` options is among those `shown`."""
+    return (jnp.arange(size) == shown[:, None]).any(axis=0)
+
+
+def _of_choice(values: Array, choice: Array) -> Array:
+    return jnp.where(jnp.arange(len(values)) == choice, values, 0).sum()
 
 
 def one_hot(index: Array, size: int) -> Array:
@@ -134,6 +168,17 @@ def choice_trial(shown: np.ndarray, choice: np.ndarray, reward: np.ndarray) -> d
     }
 
 
+def _staged(decisions: Sequence[tuple[np.ndarray, np.ndarray]], reward: np.ndarray) -> dict[str, np.ndarray]:
+    """Return `choice_trial` for the last of `ChoiceTask.decisions`, with the earlier ones."""
+    *earlier, last = decisions
+    trial = choice_trial(*last, reward)
+    if earlier:
+        shown, choice = (np.stack(part, axis=1).astype(np.int32) for part in zip(*earlier, strict=True))
+        trial["feedback"] &= (choice != NONE).all(axis=1)
+        trial |= {"earlier_shown": shown, "earlier_choice": choice}
+    return trial
+
+
 class ChoiceAgent:
     """Copies of a `Chooser` doing a task. They have no clock, so they leave no response times."""
 
@@ -143,24 +188,27 @@ class ChoiceAgent:
         self._rows, self._outcome = np.arange(len(rngs)), model.outcome
         self._nothing = Response(np.full(len(rngs), NONE), np.full(len(rngs), np.nan))
         self._uniforms, self._used = np.empty((len(rngs), _BLOCK)), np.full(len(rngs), _BLOCK)
-        self._last: tuple[np.ndarray, np.ndarray] | None = None
+        self._made = deque[tuple[np.ndarray, np.ndarray]](maxlen=getattr(subjects.task, "stages", 1))
+        self._hidden, self._learns = model.n_uniforms, not model.independent
 
     def present(self, epoch: Epoch) -> Response:
         active = np.ones(self.n_subjects, bool) if epoch.active is None else epoch.active
-        if epoch.reward is not None and self._last is not None:
+        if epoch.reward is not None and self._made and self._learns:
             reward = np.where(active, epoch.reward, np.nan)
-            trial = choice_trial(*self._last, reward) | self._outcome(reward, epoch.loss)
+            trial = _staged(self._made, reward) | self._outcome(reward, epoch.loss)
             self.subjects.step(trial | self._features)
         if not epoch.respond or epoch.options is None:
             return self._nothing
         shown, self._features = epoch.options, self._read(epoch.row)
+        if self._hidden:
+            self._features["uniforms"] = np.column_stack([self._uniform(active) for _ in range(self._hidden)])
         policy = self.subjects.call("policy", {"shown": shown} | self._features)
         cumulative = np.exp(np.where(shown == NONE, -np.inf, policy[self._rows[:, None], shown])).cumsum(
             axis=1
         )
         self.subjects.model.check_finite(cumulative)
         channel = (cumulative > self._uniform(active)[:, None] * cumulative[:, -1:]).argmax(axis=1)
-        self._last = shown, np.where(active, shown[self._rows, channel], NONE)
+        self._made.append((shown, np.where(active, shown[self._rows, channel], NONE)))
         return Response(np.where(active, channel, NONE), self._nothing.rt)
 
     def _uniform(self, active: np.ndarray) -> np.ndarray:

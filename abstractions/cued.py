@@ -64,6 +64,7 @@ class _ForEachStimulus(CuedModel):
             "name",
             "summary",
             "source",
+            "meets",
             "needs",
             "parameters",
             "constants",

@@ -8,7 +8,7 @@ from crosslevel.abstractions.backend import jnp, load_jax
 from crosslevel.abstractions.choice import Chooser
 from crosslevel.abstractions.declarations import Array
 from crosslevel.abstractions.model import State, Trial, Values
-from crosslevel.tasks import ChoiceTask, Task
+from crosslevel.tasks import Task
 
 
 class DeckModel(Chooser):
@@ -26,9 +26,6 @@ class DeckModel(Chooser):
 
     def can_do(self, task: Task) -> bool:
         return super().can_do(task) and task.display.graded
-
-    def size(self, task: ChoiceTask) -> int:
-        return len(task.options)
 
     def outcome(self, reward: np.ndarray, loss: Any) -> dict[str, np.ndarray]:
         size = np.abs(np.nan_to_num(reward))

@@ -92,6 +92,8 @@ def checked(method: str, given: Mapping[str, Any] | None, starts: int | None) ->
 def check(design: Design, method: str) -> None:
     """Refuse a design that `method` cannot fit, with the reason."""
     model = design.model
+    if not (model.has_likelihood or model.independent):
+        raise InputError(f"{model.name} learns from choices that nobody sees, so it can only be simulated.")
     if method != METHOD:
         if not model.has_likelihood:
             raise InputError(f"{model.name} has no likelihood for {method} to use. Add --method {METHOD}.")

@@ -125,17 +125,13 @@ class Likelihood:
         return load_jax().tree.map(lambda a: a[unit, rows], {k: self._data[k] for k in ("trial", "term")})
 
     def redraw(self, values: np.ndarray, seed: int) -> pd.DataFrame:
-        """Return the trials with new responses of a timed model that does not learn, at units' `values`."""
+        """Return the trials with new responses of a model that does not learn, at units' `values`."""
         model: Any = self.design.model
         uniforms = np.full((*self._data["trial"]["observed"].shape, model.n_uniforms + 2), 0.5)
         for own, row, count in zip(uniforms, self.units.itertuples(), self._counts, strict=True):
             stream(seed, row.condition, row.subject, "redraw").random(out=own[:count])
         drawn = self._map("generate", np.arange(len(values)), values, self._data | {"uniforms": uniforms})
-        upper, rt = (array[self._cells] for array in drawn)
-        never = np.isposinf(rt)
-        model.check_finite(rt[~never])
-        task: Any = self.task
-        return task.answered(self.trials, np.where(never, np.nan, upper), np.where(never, np.nan, rt))
+        return model.redrawn(self.task, self.trials, *(array[self._cells] for array in drawn))
 
     def _tally(self) -> None:
         unit, answered = self._cells[0], self._observed & ~self._omitted

@@ -38,6 +38,25 @@ MODELS = {
     "parallel-rl-weighted": "crosslevel.abstractions.models.parallel_rl:WeightedParallelRl",
     "c-ts": "crosslevel.abstractions.models.c_ts:ContextTaskSets",
     "mixture-of-experts": "crosslevel.abstractions.models.mixture_of_experts:MixtureOfExperts",
+    "hybrid": "crosslevel.abstractions.models.hybrid:Hybrid",
+    "hybrid-arbitration": "crosslevel.abstractions.models.hybrid:Arbitration",
+    "pruning": "crosslevel.abstractions.models.pruning:Pruning",
+    "options": "crosslevel.abstractions.models.options:Options",
+    "horizon-logistic": "crosslevel.abstractions.models.horizon_logistic:HorizonLogistic",
+    "clock-exploration": "crosslevel.abstractions.models.clock_exploration:ClockExploration",
+    "kalman-bonus": "crosslevel.abstractions.models.kalman_bonus:KalmanBonus",
+    "fixed-rate": "crosslevel.abstractions.models.fixed_rate:FixedRate",
+    "volatile-kalman": "crosslevel.abstractions.models.volatile_kalman:VolatileKalman",
+    "behrens": "crosslevel.abstractions.models.behrens:Behrens",
+    "instrumental": "crosslevel.abstractions.models.pavlovian:Instrumental",
+    "instrumental-bias": "crosslevel.abstractions.models.pavlovian:GoBias",
+    "pavlovian": "crosslevel.abstractions.models.pavlovian:Pavlovian",
+    "pavlovian-split": "crosslevel.abstractions.models.pavlovian:SplitPavlovian",
+    "vigor": "crosslevel.abstractions.models.vigor:Vigor",
+    "cost-benefit": "crosslevel.abstractions.models.cost_benefit:CostBenefit",
+    "hyperbolic": "crosslevel.abstractions.models.discounting:Hyperbolic",
+    "beta-delta": "crosslevel.abstractions.models.discounting:BetaDelta",
+    "inequity-aversion": "crosslevel.abstractions.models.inequity_aversion:InequityAversion",
     "ddm": "crosslevel.abstractions.models.ddm:Ddm",
     "ddm-collapsing": "crosslevel.abstractions.models.ddm_collapsing:DdmCollapsing",
     "rl-ddm": "crosslevel.abstractions.models.rl_ddm:RlDdm",
@@ -76,6 +95,8 @@ class Model:
     conditions : mapping of str to Condition
     task_type : type
         The kind of task that the model can do.
+    meets : tuple of str
+        The `Task.demands` that it meets, besides those of its `task_type`.
     needs : str
         What it needs of a task, to explain a refusal.
     timed, independent : bool
@@ -99,6 +120,7 @@ class Model:
     defaults: Mapping[str, float] = {}
     conditions: Mapping[str, Condition] = {}
     task_type: type[Task] = Task
+    meets: tuple[str, ...] = ()
     needs = ""
     timed = independent = False
     has_likelihood = True
@@ -225,7 +247,10 @@ class Model:
 
     def can_do(self, task: Task) -> bool:
         """Return whether the model can do a task."""
-        return isinstance(task, self.task_type)
+        return isinstance(task, self.task_type) and not self._unmet(task)
+
+    def _unmet(self, task: Task) -> str:
+        return task.unmet((*self.meets, *self.task_type.demands))
 
     def for_task(self, task: Task) -> Model:
         """Return the form that the model takes on a task that it can do."""
@@ -240,9 +265,9 @@ class Model:
         if not self.can_do(task):
             tasks = [name for name in TASKS if self.can_do(get_task(name))]
             models = [name for name in MODELS if get_model(name).can_do(task)]
-            reason = f": it needs {self.needs}" if self.needs else ""
+            reason = self._unmet(task) or f"it needs {self.needs}" * bool(self.needs)
             raise InputError(
-                f"{self.name} cannot do {task.name}{reason}. "
+                f"{self.name} cannot do {task.name}{': ' * bool(reason)}{reason}. "
                 f"It can do: {', '.join(tasks) or 'no bundled task'}. "
                 f"Models for {task.name}: {', '.join(models) or 'none is bundled'}."
             )

@@ -38,9 +38,9 @@ class Subjects:
 
     def __init__(self, design: Design, task: Task, values: np.ndarray) -> None:
         self.model, self.task, self._design, self._count = design.model, task, design, len(values)
-        # A step of a timed model is dear enough for idle lanes to matter.
-        width = 1 << (len(values) - 1).bit_length() if self.model.timed else _BATCH
         lanes = self.model.lanes
+        # A model that has few lanes has a step that is dear enough for idle ones to matter.
+        width = 1 << (len(values) - 1).bit_length() if lanes < LANES else _BATCH
         self._rows = np.minimum(np.arange(lanes if len(values) <= lanes else width), len(values) - 1)
         self._terms, self._size = values[self._rows].T.copy(), self.model.size(task)
         self._off = tuple(block.parameter.name for block in design.layout if block.off)

@@ -156,6 +156,12 @@ class TimedModel(Model):
         trials = trials | {"uniforms": data["uniforms"]}
         return _each(lambda p, trial: self.respond(p, trial, trial["uniforms"]), p, trials, data["term"])
 
+    def redrawn(self, task: Any, trials: pd.DataFrame, upper: np.ndarray, rt: np.ndarray) -> pd.DataFrame:
+        """Return the trials with the responses that `generate` gave."""
+        never = np.isposinf(rt)
+        self.check_finite(rt[~never])
+        return task.answered(trials, np.where(never, np.nan, upper), np.where(never, np.nan, rt))
+
     def respond(self, p: Values, trial: Trial, u: Array) -> tuple[Array, Array]:
         """Return `sample`, after lapses, misses and the deadline. It takes two more uniform numbers."""
         upper, rt = self.sample(p, trial, u[2:])

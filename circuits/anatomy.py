@@ -12,6 +12,7 @@ from crosslevel.tasks.protocol import NONE, Display, Epoch
 SIGNALS = (
     *(protocol.EVIDENCE, protocol.STOP, protocol.REVERSE, protocol.ITEM, protocol.PROBE, protocol.MARKER),
     *(protocol.IMAGE, protocol.SLOT, protocol.PREVIEW, protocol.CARD, protocol.ATTRIBUTES, protocol.CONTEXT),
+    *(protocol.STATE, protocol.AMOUNT, protocol.CHANCE, protocol.EFFORT),
 )
 """Features that have inputs of their own, and are not among the `stimuli`."""
 

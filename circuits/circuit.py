@@ -8,6 +8,7 @@ from crosslevel.circuits.anatomy import LOSSES, Population, Projection, count_ch
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import load, unknown
 from crosslevel.core.parameters import Parameter, resolve
+from crosslevel.tasks import Task
 from crosslevel.tasks.protocol import Display, Epoch
 
 if TYPE_CHECKING:
@@ -89,6 +90,8 @@ class Circuit:
         Stimulus features, of which a task must show at least one. By default it needs none.
     unseen : tuple of str
         Features that it has no inputs for, although a task that shows them depends on them.
+    meets : tuple of str
+        The `Task.demands` for which it has a mechanism.
     settling : float
         Seconds of rest before a session, during which resting rates are measured.
     """
@@ -108,10 +111,19 @@ class Circuit:
     initial: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()
+    meets: tuple[str, ...] = ()
     settling: float = 1.0
 
     def __repr__(self) -> str:
         return f"<circuit {self.name}: {len(self.populations)} groups, {len(self.projections)} projections>"
+
+    def refusal(self, task: Task) -> str:
+        """Return why the circuit cannot do a task; empty if it can."""
+        shown = task.display.features
+        if self.needs and shown.keys().isdisjoint(self.needs):
+            return f"the task shows none of the features that it has inputs for ({', '.join(self.needs)})"
+        blind = (f"it has no input for the {name} signal" for name in self.unseen if name in shown)
+        return next(blind, task.unmet(self.meets))
 
     def axes(self, display: Display) -> dict[str, int]:
         """Return the length of every axis along which pools can lie. Each stimulus feature is one."""

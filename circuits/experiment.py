@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from crosslevel.circuits import health
-from crosslevel.circuits.circuit import Circuit, get_circuit
+from crosslevel.circuits.circuit import CIRCUITS, Circuit, get_circuit
 from crosslevel.circuits.manipulations import (
     NEUTRAL,
     Manipulation,
@@ -149,15 +149,11 @@ def prepare(
         Parameters and manipulations, such as ``{"lesion.stn": 0.5, "dopamine@test": 1.3}``.
     """
     circuit, task = get_circuit(circuit), get_task(task)
-    if circuit.needs and task.display.features.keys().isdisjoint(circuit.needs):
+    if reason := circuit.refusal(task):
+        able = [name for name in CIRCUITS if not get_circuit(name).refusal(task)]
         raise InputError(
-            f"The circuit {circuit.name} cannot do {task.name}, which shows none of the features that it has "
-            f"inputs for: {', '.join(circuit.needs)}. Choose another task or circuit."
-        )
-    if unseen := [name for name in circuit.unseen if name in task.display.features]:
-        raise InputError(
-            f"The circuit {circuit.name} cannot do {task.name}: it has no input for the {unseen[0]} signal. "
-            "Choose another task or circuit."
+            f"The circuit {circuit.name} cannot do {task.name}: {reason}. "
+            f"Circuits for {task.name}: {', '.join(able) or 'none is bundled'}."
         )
     parsed = {
         key: parse(circuit, task, key, v) for key, v in combine(circuit, condition, settings or {}).items()

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crosslevel.abstractions import MODELS, get_model
+from crosslevel.circuits import CIRCUITS, get_circuit
 from crosslevel.core.errors import InputError
 from crosslevel.core.names import load, unknown
 from crosslevel.linking.report.page import Page, Table
+from crosslevel.tasks import TASKS, Task, get_task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +46,7 @@ class Catalogue:
 
 
 def catalogue(name: str | None = None) -> Catalogue:
-    """List the bundled circuits, conditions, tasks, models and studies.
+    """List the bundled circuits, conditions, tasks, models and studies, and who does which task.
 
     Parameters
     ----------
@@ -51,10 +54,6 @@ def catalogue(name: str | None = None) -> Catalogue:
         Describe this one instead, with each parameter's default, range, unit and source. It may be a
         user's own, as ``module:name``.
     """
-    from crosslevel.abstractions import MODELS, get_model
-    from crosslevel.circuits import CIRCUITS, get_circuit
-    from crosslevel.tasks import TASKS, get_task
-
     kinds: dict[str, tuple[Any, Any]] = {
         "Circuits": (CIRCUITS, get_circuit),
         "Tasks": (TASKS, get_task),
@@ -67,6 +66,7 @@ def catalogue(name: str | None = None) -> Catalogue:
             lists[kind] = [{"Name": name, "Description": get(name).summary} for name in names]
             if kind == "Circuits":
                 lists |= {f"Conditions of {name}": _conditions(get(name)) for name in names}
+        lists["Who does which task"] = _pairings(map(get_task, TASKS))
         lists["Studies"] = [{"Name": name, "Description": _title(file)} for name, file in studies.items()]
         return Catalogue("", lists)
     if name in studies:
@@ -86,7 +86,10 @@ def catalogue(name: str | None = None) -> Catalogue:
         ]
     if getattr(thing, "conditions", None):
         lists["Conditions"] = _conditions(thing)
+    if hasattr(thing, "refusal") or hasattr(thing, "can_do"):
+        lists["Tasks that it can do"] = _tasks_of(thing() if isinstance(thing, type) else thing)
     if hasattr(thing, "epochs"):
+        lists["Who does it"] = _pairings([get_task(thing)])
         lists["Columns of a trial file"] = [{"Role": c.name, "Description": c.expects} for c in thing.columns]
         lists["Manipulations can be limited to"] = [
             {"Phases": ", ".join(thing.phases), "Epochs": ", ".join(thing.epochs)}
@@ -134,6 +137,26 @@ def _read(file: Path) -> dict[str, Any]:
 
 def _title(study: Path) -> str:
     return tomllib.loads(study.read_text(encoding="utf-8")).get("title", "")
+
+
+def _pairings(tasks: Iterable[Task]) -> list[dict[str, str]]:
+    circuits, models = list(map(get_circuit, CIRCUITS)), list(map(get_model, MODELS))
+    return [
+        {
+            "Task": task.name,
+            "Circuits": ", ".join(circuit.name for circuit in circuits if _able(circuit, task)) or "none",
+            "Models": ", ".join(model.name for model in models if _able(model, task)) or "none",
+        }
+        for task in tasks
+    ]
+
+
+def _tasks_of(doer: Any) -> list[dict[str, str]]:
+    return [{"Name": t.name, "Description": t.summary} for t in map(get_task, TASKS) if _able(doer, t)]
+
+
+def _able(doer: Any, task: Task) -> bool:
+    return doer.can_do(task) if hasattr(doer, "can_do") else not doer.refusal(task)
 
 
 def _conditions(owner: Any) -> list[dict[str, str]]:

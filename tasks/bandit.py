@@ -9,7 +9,7 @@ import numpy as np
 from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.base import Row, histories
-from crosslevel.tasks.choice import REWARD, TIMING, ChoiceTask
+from crosslevel.tasks.choice import REWARD, TIMING, ChoiceTask, chose
 from crosslevel.tasks.columns import Column, one_of, refuse
 from crosslevel.tasks.protocol import Agent, Display
 from crosslevel.tasks.timed import DEADLINE, RT, classify
@@ -119,11 +119,11 @@ class Bandit(ChoiceTask):
         changed = before["best"].where(before["best"] != trials["best"])
         once_best = histories(trials.assign(once_best=changed))["once_best"].ffill()
         measures = {
-            "accuracy": _chose(trials, trials["best"]),
+            "accuracy": chose(trials, trials["best"]),
             "reward_rate": trials["reward"],
             "win_stay": stayed.where(before["reward"] == 1),
             "lose_shift": 1 - stayed.where(before["reward"] == 0),
-            "perseveration": _chose(trials, once_best),
+            "perseveration": chose(trials, once_best),
             "mean_rt": rt,
             "omissions": ~answered,
         }
@@ -140,7 +140,7 @@ class Bandit(ChoiceTask):
 
     def traces(self, trials: pd.DataFrame) -> Mapping[str, tuple[pd.Series, pd.Series]]:
         x = (histories(trials).cumcount() // 10 + 1) * 10
-        return {"accuracy": (x, _chose(trials, trials["best"]))}
+        return {"accuracy": (x, chose(trials, trials["best"]))}
 
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
         lengths = histories(trials, "phase").size().groupby("phase").max().clip(upper=MOST_TRIALS)
@@ -160,7 +160,3 @@ class Bandit(ChoiceTask):
     @staticmethod
     def _highest(trials: pd.DataFrame) -> pd.Series:
         return trials.filter(["choice", "best"]).astype(float).fillna(2).max(axis=1).clip(lower=2)
-
-
-def _chose(trials: pd.DataFrame, arm: pd.Series) -> pd.Series:
-    return (trials["choice"] == arm).astype(float).where(trials["choice"].notna() & arm.notna())

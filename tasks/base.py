@@ -34,6 +34,19 @@ TASKS = {
     "card-sorting": "crosslevel.tasks.card_sorting:CardSorting",
     "task-sets": "crosslevel.tasks.task_sets:TaskSets",
     "hierarchical-rules": "crosslevel.tasks.hierarchical_rules:HierarchicalRules",
+    "two-step": "crosslevel.tasks.two_step:TwoStep",
+    "planning": "crosslevel.tasks.planning:Planning",
+    "four-rooms": "crosslevel.tasks.four_rooms:FourRooms",
+    "horizon": "crosslevel.tasks.horizon:Horizon",
+    "clock": "crosslevel.tasks.clock:Clock",
+    "restless-bandit": "crosslevel.tasks.restless_bandit:RestlessBandit",
+    "volatile-bandit": "crosslevel.tasks.volatile_bandit:VolatileBandit",
+    "orthogonal-go-nogo": "crosslevel.tasks.orthogonal_go_nogo:OrthogonalGoNoGo",
+    "pavlovian-transfer": "crosslevel.tasks.pavlovian_transfer:PavlovianTransfer",
+    "free-operant": "crosslevel.tasks.free_operant:FreeOperant",
+    "effort-choice": "crosslevel.tasks.effort_choice:EffortChoice",
+    "delay-discounting": "crosslevel.tasks.delay_discounting:DelayDiscounting",
+    "trust-game": "crosslevel.tasks.trust_game:TrustGame",
 }
 
 WHO = ["subject", "condition"]
@@ -57,6 +70,8 @@ class Task:
     options : tuple of str
         The label of each option.
     display : Display
+    demands : tuple of str
+        What a circuit or model must be able to do, from `crosslevel.tasks.demands`. Others are refused.
     phases, epochs : tuple of str
         The names to which a manipulation can be limited.
     option_columns : tuple of str
@@ -88,6 +103,7 @@ class Task:
     parameters: tuple[Parameter, ...] = ()
     options: tuple[str, ...] = ()
     display: Display = Display(channels=())
+    demands: tuple[str, ...] = ()
     phases: tuple[str, ...] = ()
     epochs: tuple[str, ...] = ()
     option_columns: tuple[str, ...] = ("choice",)
@@ -109,6 +125,10 @@ class Task:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={self.settings[k]!r}' for k in self.given)})"
+
+    def unmet(self, meets: Sequence[str]) -> str:
+        """Return why something that `meets` only some demands cannot do the task; empty if it can."""
+        return next((f"the task needs {demand}" for demand in self.demands if demand not in meets), "")
 
     def record(self) -> dict[str, Any]:
         """Return the task's name and settings, for ``run.json``."""

@@ -24,6 +24,12 @@ TIMING = (
 REWARD = Column("reward", "1 (rewarded) or 0", binary, required=True)
 
 
+def chose(trials: pd.DataFrame, option: pd.Series | str) -> pd.Series:
+    """Return whether each choice was `option`, as 1 or 0; NaN if either is missing."""
+    known = trials["choice"].notna() & (isinstance(option, str) or option.notna())
+    return (trials["choice"] == option).astype(float).where(known)
+
+
 class ChoiceTask(TimedTask):
     """A task that the value-learning models can do. Its parameters include `TIMING`.
 
@@ -37,12 +43,18 @@ class ChoiceTask(TimedTask):
     scripted : str
         What alone decides a payoff, if choices change nothing else: ``trial``, its number and the channel; or
         ``draw``, how often that channel was chosen. Free simulations are then compiled whole.
+    stages : int
+        The choices in a trial, of which the last brings the outcome. `decisions` gives them all.
+    full_reward : float
+        The ``reward`` in the table that circuits and models get as 1.
     """
 
     epochs: tuple[str, ...] = ("interval", "choice", "wait", "outcome")
     cues: Mapping[str, int] = {}
     renewed: str = ""
     scripted: str = ""
+    stages = 1
+    full_reward = 1.0
 
     def choose(
         self,
@@ -86,25 +98,43 @@ class ChoiceTask(TimedTask):
         response = agent.present(
             showing("choice", self.longest("choice"), respond=True, active=active, row=settled)
         )
-        answered = response.channel != NONE
+        picked = np.arange(len(shown)), response.channel
+        answered = (response.channel != NONE) & (shown[picked] != NONE)
         if active is not None:
             answered &= active
-        picked = np.arange(len(shown)), response.channel
         reward = np.where(answered, np.nan if payoffs is None else payoffs[picked], np.nan)
         if payoffs is not None and answered.any():
             agent.present(showing("wait", times["wait"], active=answered))
             loss = None if losses is None else np.where(answered, losses[picked], np.nan)
-            agent.present(showing("outcome", times["outcome"], reward=reward, loss=loss, active=answered))
+            given = reward / self.full_reward
+            agent.present(showing("outcome", times["outcome"], reward=given, loss=loss, active=answered))
         choice = np.where(answered, shown[picked], NONE)
         return {"choice": choice, "reward": reward, "rt": response.rt, "deadline": times["deadline"]}
 
     def outcomes(self, trials: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
         """Return each trial's `Epoch.reward` and `Epoch.loss`. They are NaN without feedback."""
-        return trials["reward"].to_numpy(float), None
+        return trials["reward"].to_numpy(float) / self.full_reward, None
+
+    def decisions(self, trials: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return, for each of the `stages`, the options `shown` and the number of the one chosen."""
+        return [(self.shown(trials), self.numbers(trials["choice"]))]
+
+    def judged(self, trials: pd.DataFrame) -> np.ndarray:
+        """Return the trials that models must explain: those whose every stage had a choice among several."""
+        made = [
+            (choice != NONE) & ((shown != NONE).sum(axis=1) > 1) for shown, choice in self.decisions(trials)
+        ]
+        return np.logical_and.reduce(made)
+
+    def chosen(self, trials: pd.DataFrame, choice: np.ndarray) -> pd.DataFrame:
+        """Return the same trials with other options chosen. What another would have paid is not known."""
+        labels = np.array([*self.options, None], dtype=object)[choice]
+        reward = trials["reward"].where(trials["choice"] == labels) if "reward" in trials else np.nan
+        return trials.assign(choice=labels, reward=reward, rt=np.nan)
 
     def equal_payoffs(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """Return the trials with every outcome that was delivered replaced by a reward of 1."""
-        return trials.assign(reward=np.where(trials["reward"].notna(), 1.0, np.nan))
+        """Return the trials with every outcome that was delivered replaced by a full reward."""
+        return trials.assign(reward=np.where(trials["reward"].notna(), self.full_reward, np.nan))
 
     def upper_channel(self, trials: pd.DataFrame) -> np.ndarray:
         """Return the channel of each trial's better option, or the first where that is not known."""
@@ -118,10 +148,9 @@ class ChoiceTask(TimedTask):
     def answered(self, trials: pd.DataFrame, upper: np.ndarray, rt: np.ndarray) -> pd.DataFrame:
         better = self.upper_channel(trials)
         options = self.shown(trials)[np.arange(len(trials)), np.where(upper == 1, better, 1 - better)]
-        choice = np.array([*self.options, None], dtype=object)[np.where(np.isnan(upper), NONE, options)]
-        reward = trials["reward"].where(trials["choice"] == choice) if "reward" in trials else np.nan
         marked = {"correct": upper} if "correct" in trials else {}
-        return trials.assign(choice=choice, reward=reward, rt=np.where(np.isnan(upper), np.nan, rt), **marked)
+        trials = self.chosen(trials, np.where(np.isnan(upper), NONE, options))
+        return trials.assign(rt=np.where(np.isnan(upper), np.nan, rt), **marked)
 
     def shown(self, trials: pd.DataFrame) -> np.ndarray:
         """Return the option on each channel, shape (trials, channels). By default each has only one."""

@@ -62,6 +62,18 @@ def one_of(meanings: Mapping[Any, Any]) -> Callable[[str], Any]:
     return lambda cell: table[canonical(cell)]
 
 
+def between(low: float, high: float, whole: bool = False) -> Callable[[str], float]:
+    """Return a parser of numbers from `low` to `high`."""
+
+    def parse(cell: str) -> float:
+        value = number(cell)
+        if not low <= value <= high or (whole and not value.is_integer()):
+            raise ValueError(cell)
+        return int(value) if whole else value
+
+    return parse
+
+
 binary = one_of({0: 0.0, 1: 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0})
 
 

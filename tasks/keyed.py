@@ -28,6 +28,11 @@ def duration(name: str, default: float, description: str) -> Parameter:
     return Parameter(name, default, 0.01, 60, "s", description)
 
 
+def count(name: str, default: int, description: str, least: int = 1, most: int = MOST_TRIALS) -> Parameter:
+    """Declare a number of trials, or of blocks of them."""
+    return Parameter(name, default, least, most, "", description)
+
+
 CONTEXT_TIMING = (duration("context", 0.3, "time for which the context is shown alone"), *RULE_TIMING)
 CONTEXT_EPOCHS = ("interval", "context", "choice", "wait", "outcome")
 

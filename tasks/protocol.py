@@ -29,6 +29,10 @@ ATTRIBUTES = "attributes"
 """The value of a stimulus in each dimension. Axes: ``dimension``, ``value``."""
 CONTEXT = "context"
 """The background, such as a colour, on which the rule may depend."""
+STATE = "state"
+"""Which of a few scenes is shown. What an action is worth there may change, or show only a step later."""
+AMOUNT, CHANCE, EFFORT = "amount", "chance", "effort"
+"""What each channel's offer is stated to pay, how likely that is, and what it costs. One wide for each."""
 
 
 @dataclass(frozen=True)

@@ -20,28 +20,30 @@ _LEAST_VARIANCE = 1e-4  # of log times, so that one or two responses cannot be p
 def baseline(design: Design, task: Any, trials: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Return the baseline's ``log_likelihood``, ``n_parameters`` and ``elpd_loo``, within each group of `by`.
 
-    Each set of options on offer has constant choice probabilities. For a model of response times there is
-    also a constant rate of omissions, and one lognormal distribution of times. A choice that is left
-    out is predicted under Jeffreys' prior, and the times pay one for each of their two parameters.
+    At each stage of a trial, each set of options on offer has constant choice probabilities. For a model of
+    response times there is also a constant rate of omissions, and one lognormal distribution of times. A
+    choice that is left out is predicted under Jeffreys' prior, and the times pay one for each of their
+    two parameters.
     """
     table = trials[by].assign(offer=0, size=1 + getattr(design.model, "two_responses", True))
+    observed = design.model.encode(task, trials)["observed"]
     if isinstance(task, ChoiceTask):
-        shown = np.sort(task.shown(trials), axis=1)
-        offer = pd.DataFrame(shown).groupby(list(range(shown.shape[1]))).ngroup().to_numpy()
-        response = task.numbers(trials["choice"])
+        shown, response = map(np.concatenate, zip(*task.decisions(trials), strict=True))
+        offer = pd.DataFrame(np.sort(shown, axis=1)).groupby(list(range(shown.shape[1]))).ngroup().to_numpy()
+        table, observed = pd.concat([table] * task.stages, ignore_index=True), np.tile(observed, task.stages)
         table = table.assign(offer=offer, size=(shown != NONE).sum(axis=1), response=response)
     else:
         table["response"] = np.nan_to_num(task.upper(trials), nan=NONE)
-    table = table[design.model.encode(task, trials)["observed"]]
+    table = table[observed]
     table["answered"] = table["response"] != NONE
-    made = table[table["answered"]]
+    made, rows = table[table["answered"]], np.flatnonzero(observed)[table["answered"]]
     kinds = table.groupby(by)["answered"].transform("nunique")
     log_p = _log_shares(table, by, "answered", kinds)
     log_p = log_p.add(_log_shares(made, [*by, "offer"], "response", made["size"]), fill_value=0)
     count = (made.groupby([*by, "offer"])["size"].first() - 1).groupby(by).sum()
     count = count.add(table.groupby(by)["answered"].nunique() - 1, fill_value=0)
     if design.model.timed:
-        logs = made[by].assign(time=np.log(trials["rt"].astype(float).clip(lower=1e-6)))
+        logs = made[by].assign(time=np.log(trials["rt"].astype(float).clip(lower=1e-6).to_numpy()[rows]))
         times = logs.groupby(by)["time"]
         squares = (logs["time"] - times.transform("mean")) ** 2
         variance = times.transform("var", ddof=0).clip(lower=_LEAST_VARIANCE)

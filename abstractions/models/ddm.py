@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from crosslevel.abstractions.declarations import Derived, Free
 from crosslevel.abstractions.diffusion import DiffusionModel
 from crosslevel.abstractions.timed import LAPSES
-from crosslevel.tasks import STOP, ChoiceTask, Task
+from crosslevel.tasks import STOP, ChoiceTask, Task, demands
 from crosslevel.tasks.random_dots import RandomDots
 from crosslevel.tasks.timed import TimedTask
 
@@ -39,6 +39,7 @@ class Ddm(DiffusionModel):
     parameters: tuple[Free, ...] = (DRIFT, BOUNDARY, START, NON_DECISION, SV, SZ, ST, *LAPSES)
     derived = (Derived("threshold", ("boundary",), lambda boundary: boundary, 0.1, "the boundary"),)
     task_type = TimedTask
+    meets = (demands.OFFERS, demands.DELAYS)
 
     def can_do(self, task: Task) -> bool:
         two = len(task.display.channels) == 2

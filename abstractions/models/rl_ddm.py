@@ -55,7 +55,8 @@ class RlDdm(DiffusionModel):
     lanes, starts = 16, 6
 
     def can_do(self, task: Any) -> bool:
-        return self.learner.can_do(task) and not task.cues and len(task.display.channels) == 2
+        plain = self.learner.can_do(task) and not task.cues and not task.demands
+        return plain and len(task.display.channels) == 2
 
     def size(self, task: ChoiceTask) -> int:
         return self.learner.size(task)

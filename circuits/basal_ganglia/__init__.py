@@ -10,7 +10,22 @@ from crosslevel.circuits.basal_ganglia.populations import POPULATIONS
 from crosslevel.circuits.basal_ganglia.projections import PROJECTIONS
 from crosslevel.circuits.circuit import Circuit, Condition, Measure, Values, Variables
 from crosslevel.core.parameters import Parameter
-from crosslevel.tasks.protocol import EVIDENCE, IMAGE, NONE, REVERSE, STOP, Display, Epoch
+from crosslevel.tasks import demands
+from crosslevel.tasks.protocol import (
+    AMOUNT,
+    CARD,
+    CHANCE,
+    EFFORT,
+    EVIDENCE,
+    IMAGE,
+    ITEM,
+    NONE,
+    REVERSE,
+    STATE,
+    STOP,
+    Display,
+    Epoch,
+)
 
 CUE_RATE, OUTCOME_RATE, EVIDENCE_RATE = 60.0, 200.0, 40.0  # Hz
 AMOUNT_RATE = 20.0  # Hz for each unit of gain or loss
@@ -39,6 +54,8 @@ class BasalGanglia(Circuit):
     }
     paced: Mapping[str, str] = {"stn": "dbs_frequency"}
     initial = ("prior",)
+    meets = (demands.STAGES, demands.OFFERS, demands.WITHHOLDING)
+    unseen: tuple[str, ...] = (ITEM, CARD)
     settling = 5.0
 
     def variables(self, display: Display, values: Values) -> Variables:
@@ -67,7 +84,7 @@ class BasalGanglia(Circuit):
             for kind, default in (("plastic", 1.0), ("speed", 1.0), ("forgetting", 0.0)):
                 if f"{kind} :" in self.projections[name].model:
                     variables[name, kind] = values.get(f"{kind}.{name}", default)
-        if IMAGE in display.features:
+        if IMAGE in display.features or STATE in display.features:
             for name in ("cue_d1", "cue_d2"):
                 variables[name, "plastic"] *= values["key_share"]
         return variables
@@ -96,6 +113,10 @@ class BasalGanglia(Circuit):
             ("stop", "rate"): feature(epoch, STOP) * CUE_RATE,
             ("instruction", "rate"): feature(epoch, REVERSE) * CUE_RATE,
             ("image", "rate"): feature(epoch, IMAGE) * CUE_RATE,
+            ("state", "rate"): feature(epoch, STATE) * CUE_RATE,
+            ("amount", "rate"): feature(epoch, AMOUNT) * CUE_RATE,
+            ("chance", "rate"): (feature(epoch, CHANCE) if CHANCE in display.features else 1.0) * CUE_RATE,
+            ("effort", "rate"): feature(epoch, EFFORT) * CUE_RATE,
             ("feedback", "rate"): 0.0 if np.isnan(reward) else OUTCOME_RATE,
             ("reward", "rate"): OUTCOME_RATE * reward if reward > 0 else 0.0,
             ("gains", "rate"): AMOUNT_RATE * gain,

@@ -103,6 +103,7 @@ FIRST, SECOND = "g_first_post += strength", "g_second_post += strength"
 RELATIVE = f"{FIRST}\ng_second_post -= 0.6*strength", f"{SECOND}\ng_first_post -= 0.6*strength"
 # A tenth of the input from the integrator has dopamine's gain.
 MODULATED = "g_ampa_post += strength*(0.9 + 0.1*gain)"
+GAINED = "g_ampa_post += strength*gain"
 GABA = "g_gaba_post += strength"
 WINDOW = "window_post += strength"
 # Slow feedforward inhibition catches up with the excitation, so only a rise in the input gets through.
@@ -129,6 +130,18 @@ QUICK_MODEL = f"{ACTOR_MODEL}\nspeed : 1 (shared)\nforgetting : 1 (shared)"
 QUICK_SYNAPSE = f"""
 {_TRANSMISSION}
 w = clip(w + clip(calcium_post - 2, 0, 1)*teaching*speed + forgetting*(1 - w), 0, 5)
+"""
+
+# The spike and the calcium leave a fading tag, on which dopamine can act once the stimulus has gone.
+TAGGED_MODEL = f"""
+dtag/dt = -tag/(1*second) : 1 (clock-driven)
+dw/dt = tag*teaching*speed*60*Hz : 1 (clock-driven)
+{QUICK_MODEL.removeprefix("w : 1")}
+"""
+TAGGED_SYNAPSE = f"""
+w = clip(w + forgetting*(1 - w), 0, 5)
+{_TRANSMISSION}
+tag += 0.3*(1 - tag)*clip(calcium_post - 2, 0, 1)
 """
 
 # Inhibition from another channel's winner keeps a critic cell from learning.

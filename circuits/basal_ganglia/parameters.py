@@ -44,6 +44,23 @@ _GRADED = {
     "weight.hypothalamus_receptors": 1.5,
     "weight.habenula_receptors": 1.5,
 }
+_STAGED = {
+    "weight.state_d1": 0.03,
+    "weight.state_d2": 0.1,
+    "weight.state_critic": 0.5,
+    "speed.state_d1": 4.0,
+    "speed.state_d2": 4.0,
+    "speed.state_critic": 5.0,
+    "forgetting.state_d1": 0.005,
+    "forgetting.state_d2": 0.005,
+}
+_OFFERS = {
+    "bias.offer": 14.0,
+    "weight.amount_offer": 0.3,
+    "weight.chance_offer": 0.3,
+    "weight.offer_d1": 0.06,
+    "weight.effort_d2": 0.2,
+}
 
 PARAMETERS = (
     Parameter("dopamine", 1.0, 0, 10, "", "tonic dopamine: the release of each spike, where 1 is normal"),
@@ -73,14 +90,19 @@ PARAMETERS = (
     ),
     Parameter("prior", 0.35, 0, 1, "", "the reward that the critic first expects of an option"),
     Parameter(
-        "key_share", 0.25, 0, 1, "", "what is left of the keys' plastic input where images have theirs"
+        "key_share",
+        0.25,
+        0,
+        1,
+        "",
+        "what is left of the keys' plastic input where images or states have theirs",
     ),
     Parameter("dbs_frequency", 0.0, 0, 200, "Hz", "pulses of deep brain stimulation in the STN"),
     *STRUCTURE,
     *declare(json.loads(CALIBRATION.read_text(encoding="utf-8")), "calibrated"),
     *declare({"weight.image_d1": 0.03, "weight.image_d2": 0.1, "weight.image_critic": 0.5}, "set by hand"),
     *declare({"speed.image_d1": 2.5, "speed.image_d2": 2.5, "speed.image_critic": 5}, "set by hand"),
-    *declare(_GRADED, "set by hand"),
+    *declare(_GRADED | _STAGED | _OFFERS, "set by hand"),
 )
 
 _PARKINSON = {"lesion.dopamine": 0.7}

@@ -7,7 +7,7 @@ from typing import Any
 
 from crosslevel.circuits.anatomy import LOSSES, Population
 from crosslevel.circuits.basal_ganglia import equations as eq
-from crosslevel.tasks.protocol import EVIDENCE, IMAGE, REVERSE, STOP
+from crosslevel.tasks.protocol import AMOUNT, EFFORT, EVIDENCE, IMAGE, REVERSE, STATE, STOP
 
 
 def neurons(label: str, cells: int, pools: Any, equations: str, also: str = "", **rest: Any) -> Population:
@@ -115,6 +115,11 @@ POPULATIONS = {
         position=(11.6, 3.4),
     ),
     "image": poisson("Image", (IMAGE,), (0.9, 5), cells=4),
+    "state": poisson("State", (STATE,), (-1.3, 5), cells=4),
+    "amount": poisson("Amount", "channel", (9.4, 8.6), AMOUNT),
+    "chance": poisson("Chance", "channel", (11.6, 7.4), AMOUNT),
+    "offer": _coincidence("Offer value\n(orbitofrontal)", needs=AMOUNT, position=(9.4, 7.2)),
+    "effort": poisson("Effort", "channel", (-1.3, 6.4), EFFORT),
     "gains": poisson("Gain", "single", (-1.3, -0.7), LOSSES, cells=64),
     "losses": poisson("Loss", "single", (5.2, -0.7), LOSSES, cells=64),
     "hypothalamus": _relay("Lateral\nhypothalamus", (0.9, -0.7)),

@@ -3,6 +3,7 @@
 Delays within the basal ganglia are from Humphries, Stewart & Gurney (2006).
 """
 
+from dataclasses import replace
 from typing import Any
 
 from crosslevel.circuits.anatomy import Projection
@@ -26,6 +27,10 @@ def actor(source: str, target: str, receptor: str, quick: bool = False) -> Proje
     return Projection(source, target, on_pre, 10, share=1, model=model, weights=1, links=links)
 
 
+def _tagged(target: str) -> Projection:
+    return replace(actor("state", target, target), on_pre=eq.TAGGED_SYNAPSE, model=eq.TAGGED_MODEL)
+
+
 def critic(source: str) -> Projection:
     """Return a plastic projection to the critic."""
     links = {"teaching": "receptors.critic_teaching"}
@@ -47,8 +52,8 @@ def _conflict(source: str, own: str = eq.FIRST, rivals: str = eq.SECOND) -> dict
     }
 
 
-def _modulated(target: str) -> Projection:
-    return Projection("integrator", target, eq.MODULATED, 10, links={"gain": f"receptors.{target}_gain"})
+def _modulated(source: str, target: str, on_pre: str, **rest: Any) -> Projection:
+    return Projection(source, target, on_pre, 10, links={"gain": f"receptors.{target}_gain"}, **rest)
 
 
 _PATHWAYS = (
@@ -83,8 +88,8 @@ _PATHWAYS = (
     inhibit("basket", "integrator", 1),
     excite("premotor", "basket", 5),
     excite("integrator", "premotor", 5),
-    _modulated("d1"),
-    _modulated("d2"),
+    _modulated("integrator", "d1", eq.MODULATED),
+    _modulated("integrator", "d2", eq.MODULATED),
     # A rule cell needs both the instruction and evidence for another channel, which it overrides.
     Projection("instruction", "rule", eq.FIRST, 5, share=1),
     Projection("evidence", "rule", eq.SECOND, 100, pattern="others", share=1),
@@ -117,6 +122,15 @@ _PATHWAYS = (
     actor("image", "d1", "d1", quick=True),
     actor("image", "d2", "d2", quick=True),
     critic("image"),
+    # So does a state, whose synapses can still learn once it has gone.
+    _tagged("d1"),
+    _tagged("d2"),
+    critic("state"),
+    # An offer's amount and chance multiply in orbitofrontal cells, which say Go. Its effort says NoGo.
+    Projection("amount", "offer", eq.FIRST, 5, share=1),
+    Projection("chance", "offer", eq.SECOND, 5, share=1),
+    _modulated("offer", "d1", eq.GAINED, share=1),
+    _modulated("effort", "d2", eq.GAINED, share=1),
 )
 PROJECTIONS = {
     **_conflict("premotor"),

@@ -42,6 +42,7 @@ class PrefrontalBasalGanglia(BasalGanglia):
         **{name: projection for part in PARTS for name, projection in part.PROJECTIONS.items()},
     }
 
+    unseen = ()
     winners: Mapping[str, str] = {"task_set": "set_cortex"}
 
     def plot(self, ax: Any = None, display: Display | None = None) -> Any:

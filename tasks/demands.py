@@ -1,0 +1,12 @@
+"""What tasks can demand beyond learning values or adding up evidence. Each completes "the task needs"."""
+
+STAGES = "credit for a choice that came a step before the outcome"
+PLANNING = "a search through a known maze"
+NAVIGATION = "credit for a long path of moves"
+OFFERS = "a comparison of stated amounts"
+DELAYS = "a valuation of stated delays"
+NEW_OPTIONS = "a fresh start with each game's new options"
+TIMING = "a choice of when to respond, by the time that has passed"
+WITHHOLDING = "a learned choice between acting and holding still"
+TRANSFER = "a route by which a Pavlovian cue's value prompts action"
+PARTNER = "a concern for another player's payoff"
