@@ -31,6 +31,8 @@ CUE_RATE, OUTCOME_RATE, EVIDENCE_RATE = 60.0, 200.0, 40.0  # Hz
 AMOUNT_RATE = 20.0  # Hz for each unit of gain or loss
 NEUTRAL = 0.25
 """Among gains and losses, the reward that any outcome brings. A critic that expects less expects a loss."""
+EVEN = 0.5
+"""The chance of payment for an amount whose chance is not stated."""
 
 
 class BasalGanglia(Circuit):
@@ -115,7 +117,7 @@ class BasalGanglia(Circuit):
             ("image", "rate"): feature(epoch, IMAGE) * CUE_RATE,
             ("state", "rate"): feature(epoch, STATE) * CUE_RATE,
             ("amount", "rate"): feature(epoch, AMOUNT) * CUE_RATE,
-            ("chance", "rate"): (feature(epoch, CHANCE) if CHANCE in display.features else 1.0) * CUE_RATE,
+            ("chance", "rate"): (feature(epoch, CHANCE) if CHANCE in display.features else EVEN) * CUE_RATE,
             ("effort", "rate"): feature(epoch, EFFORT) * CUE_RATE,
             ("feedback", "rate"): 0.0 if np.isnan(reward) else OUTCOME_RATE,
             ("reward", "rate"): OUTCOME_RATE * reward if reward > 0 else 0.0,

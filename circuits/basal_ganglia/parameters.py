@@ -45,21 +45,21 @@ _GRADED = {
     "weight.habenula_receptors": 1.5,
 }
 _STAGED = {
-    "weight.state_d1": 0.03,
-    "weight.state_d2": 0.1,
+    "weight.state_d1": 0.07,
+    "weight.state_d2": 0.12,
     "weight.state_critic": 0.5,
-    "speed.state_d1": 4.0,
-    "speed.state_d2": 4.0,
+    "speed.state_d1": 5.0,
+    "speed.state_d2": 5.0,
     "speed.state_critic": 5.0,
-    "forgetting.state_d1": 0.005,
-    "forgetting.state_d2": 0.005,
+    "forgetting.state_d1": 0.002,
+    "forgetting.state_d2": 0.002,
 }
 _OFFERS = {
     "bias.offer": 14.0,
     "weight.amount_offer": 0.3,
     "weight.chance_offer": 0.3,
-    "weight.offer_d1": 0.06,
-    "weight.effort_d2": 0.2,
+    "weight.offer_d1": 0.35,
+    "weight.effort_d2": 0.5,
 }
 
 PARAMETERS = (
