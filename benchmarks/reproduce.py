@@ -253,6 +253,22 @@ def task_sets(out: Path, seed: int) -> Checks:
     yield f"hierarchy follows gating across {len(both)} networks: {found[0]:.2f}, p = {found[1]:.3f}", None
 
 
+def motivation(out: Path, seed: int) -> Checks:
+    """Incentive and habit, and that the circuit learns the volatile bandit and the orthogonal go/no-go."""
+    for study in ("incentive", "habits"):
+        result = _link(study, out / study, seed)
+        yield from _expectations(study, result, required=True)
+    weight = result.estimates.query("condition == 'healthy' and parameter == 'weight'").iloc[0]
+    yield f"model-based weight {_interval(weight)}", None
+    for task, learned in (("volatile-bandit", "accuracy_volatile"), ("orthogonal-go-nogo", "accuracy")):
+        result = crosslevel.simulate(task, circuit="basal-ganglia", subjects=12, seed=seed, out=out / task)
+        for _, row in result.estimates.iterrows():
+            yield (
+                f"{task}: {row['parameter']} {_interval(row)}",
+                row["low"] > 0.5 if row["parameter"] == learned else None,
+            )
+
+
 def engines(out: Path, seed: int) -> Checks:
     """The engine against Brian2, each with its own noise: within 10% (or 0.5 Hz), and 0.1 in accuracy."""
     fused, brian2 = (
@@ -288,6 +304,7 @@ _BASAL_GANGLIA = (
     decisions,
     graded_outcomes,
     gambling,
+    motivation,
     atlas,
     inverse_link,
     patients,

@@ -130,6 +130,11 @@ class Estimator:
             return fitted.parameters.rename(columns={"subject": "replicate", "estimate": "value"})
         return fitted.draws(draws, seed).merge(fitted.fits[["condition", "n_parameters"]], on="condition")
 
+    def summary(self, fitted: abstractions.FitResult, draws: int, seed: int) -> pd.DataFrame:
+        """Return each condition's estimates from a fit, with their intervals."""
+        samples = self.samples(fitted, draws, seed).assign(model=self.label)
+        return self._estimates(samples, self._quantities(fitted.trials))
+
     def analyse(
         self, trials: pd.DataFrame, study: Study, jobs: int, judge: Judge | None = None
     ) -> dict[str, pd.DataFrame]:

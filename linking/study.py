@@ -118,11 +118,15 @@ class Group(Section):
 
 
 class People(Section):
-    """The yardstick for fit: a `file` of people's trials, or each model's known `pseudo_r2` on people."""
+    """The yardstick: a `file` of people's trials, or each model's known `pseudo_r2` on people.
+
+    With the latter, `estimates` may give a model's parameters as the estimate and its 95% interval.
+    """
 
     source: str = ""
     task: str = ""
     pseudo_r2: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
+    estimates: dict[str, dict[str, tuple[float, float, float]]] = Field(default_factory=dict)
     file: str = ""
     columns: dict[str, str] = Field(default_factory=dict)
     recode: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -132,6 +136,8 @@ class People(Section):
     def _check_one(self) -> Self:
         if bool(self.pseudo_r2) == bool(self.file):
             raise InputError("Give either `pseudo_r2` or `file`.")
+        if self.estimates and self.file:
+            raise InputError("`estimates` come from the `file`. Leave them out.")
         if self.pseudo_r2 and not self.source:
             raise InputError("Say where `pseudo_r2` comes from, under `source`.")
         return self

@@ -99,13 +99,13 @@ def link(  # type: ignore[misc]  # the overloads leave the options to this signa
     if dry_run:
         return run.estimate()
     with run.started():
-        on_people = yardstick.measure(study.seed, workers, progress)
+        on_people = yardstick.measure(study, workers, progress)
         tables = run.simulate()
         for label, observed in plan.observed.items():
             tables["trials"] = observed.of(tables["trials"], tables["trials"]["task"] == label)
         tables["design"] = groups.design(plan.cells, [*plan.given, *plan.sweeps])
         tables |= behaviour.describe(tables["trials"], plan.tasks)
-        tables |= _analyse(plan, tables, workers, progress) | ({"people": on_people} if study.models else {})
+        tables |= _analyse(plan, tables, workers, progress) | (on_people if study.models else {})
         tables |= _explain(plan, tables, workers, progress)
         result = LinkResult(run.settings, tables, plan.circuit)
         run.save(result)

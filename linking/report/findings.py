@@ -1,6 +1,8 @@
 """A study's findings in plain sentences. Every one is computed from the tables."""
 
 import math
+from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,7 +36,7 @@ def findings(result: LinkResult) -> list[Finding]:
     found += maps.findings(result) if "design" in result.settings else []
     if "comparison" in result.tables:
         found += [_dissociation(row) for row in result.dissociations.itertuples()]
-        found += _links(result) + _fits(result) + _recoveries(result)
+        found += _beside_people(result) + _links(result) + _fits(result) + _recoveries(result)
     return [*found, *_behaviour(result), Finding(_EFFECTS[effect], effect)]
 
 
@@ -162,6 +164,28 @@ def _links(result: LinkResult) -> list[Finding]:
             lists += f" Held, so not tested: {listed([f'{name} at {v:g}' for name, v in held.items()])}."
         found.append(Finding(f"{count} quantities {verb} {across}{_in_task(result, task)}. {lists}", "links"))
     return found
+
+
+def beside_people(result: LinkResult) -> Iterator[tuple[Any, dict[str, str]]]:
+    """Yield each of people's estimates, with the circuit's in each condition."""
+    for people in result.tables.get("people_estimates", pd.DataFrame()).itertuples():
+        own = select(result.estimates, task=people.task, model=people.model)
+        rows = own[names(own) == people.quantity].itertuples()
+        yield people, {str(row.condition): interval(row.estimate, row.low, row.high) for row in rows}  # type: ignore[arg-type]
+
+
+def _beside_people(result: LinkResult) -> list[Finding]:
+    """Set the first quantity that is known in people beside the circuit's."""
+    return [
+        Finding(
+            f"In people, {row.model}’s {explained(result, row.task, row.model, row.quantity)} is "
+            f"{interval(row.estimate, row.low, row.high, '95% interval')}: {row.source}. In the circuit it "
+            f"is {listed([f'{value} for {name}' for name, value in circuit.items()], 5)}.",
+            "people",
+        )
+        for row, circuit in islice(beside_people(result), 1)
+        if circuit
+    ]
 
 
 def _fits(result: LinkResult) -> list[Finding]:

@@ -8,7 +8,14 @@ import pandas as pd
 
 from crosslevel.abstractions.design import label
 from crosslevel.linking.report import judging, maps, mechanisms, simulation
-from crosslevel.linking.report.findings import alike, findings, judged, overall_fit, recovery_size
+from crosslevel.linking.report.findings import (
+    alike,
+    beside_people,
+    findings,
+    judged,
+    overall_fit,
+    recovery_size,
+)
 from crosslevel.linking.report.page import Block, Figures, Page, Picture, Table, Text
 from crosslevel.linking.report.words import (
     MISSING,
@@ -139,6 +146,7 @@ def _fit(result: LinkResult) -> list[Block]:
             f"after a charge for each free parameter. {yardstick}"
         ),
         Table("Each model’s fit. ΔAIC and ΔBIC are distances from the best model of the same data", rows),
+        *_people(result),
         Figures(
             f"{simulation.curve_title(result)} of the circuit (solid) and of each fitted model, simulated "
             "afresh (dashed), averaged over the groups."
@@ -148,6 +156,16 @@ def _fit(result: LinkResult) -> list[Block]:
             grid=len(curves) > 2,
         ),
     ]
+
+
+def _people(result: LinkResult) -> list[Block]:
+    rows = [
+        {"Model": row.model, "Parameter": row.quantity, "People": interval(row.estimate, row.low, row.high)}
+        | dict(list(circuit.items())[:7])
+        | {"Source": row.source}
+        for row, circuit in beside_people(result)
+    ]
+    return [Table("People’s parameters beside the circuit’s, with 95% intervals", rows)] if rows else []
 
 
 def _judged(result: LinkResult) -> list[Block]:

@@ -43,6 +43,8 @@ def test_the_gain_is_linked_to_beta_and_the_folder_holds_it_all(study, tmp_path)
     fits = crosslevel.fit(people, "bandit", "q-learning", pooled=True, progress=False).fits
     adjusted = 1 - (fits.log_likelihood.item() - 2) / (len(people) * np.log(0.5))
     assert result.people.pseudo_r2[0] == pytest.approx(adjusted)
+    theirs = result.people_estimates.query("model == 'q-learning'").set_index("quantity")
+    assert theirs.loc["alpha", "low"] < 0.2 < theirs.loc["alpha", "high"] < 0.5
 
     public = {
         "trials": "subject condition trial choice",

@@ -80,6 +80,7 @@ def test_the_manuals_examples_are_valid():
         (COMPARISON, "Say which condition"),
         (COMPARISON | {"conditions": ["pd-off", "pd-off"]}, "'pd-off' is given twice"),
         ({"people": [{"source": "x", "pseudo_r2": {"opl": 0.1}}]}, "people[1]: Unknown model 'opl'"),
+        ({"people": [{"file": "x.csv", "estimates": {"opal": {"rho": [0, 0, 0]}}}]}, "come from the `file`"),
         ({"people": [{"file": "missing.csv"}]}, "missing.csv"),
     ],
 )
