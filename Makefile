@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 LAYERS = abstractions circuits cli core linking tasks
 
-.PHONY: demo test lint types reproduce bench calibrate
+.PHONY: demo test lint types docs examples reproduce bench calibrate
 
 demo: $(VENV)/installed
 	$(BIN)/crosslevel link dopamine --out results/dopamine
@@ -21,7 +21,14 @@ types: $(VENV)/installed-dev
 	ln -s $(addprefix ../../../,$(LAYERS) $(wildcard api/*.py api/py.typed)) build/types/crosslevel
 	MYPYPATH=build/types $(BIN)/mypy -p crosslevel
 
-reproduce: $(VENV)/installed-dev
+docs: $(VENV)/installed-docs
+	$(BIN)/python -m sphinx --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/docs
+	@echo "Open build/docs/index.html"
+
+examples: $(VENV)/installed-dev
+	$(BIN)/python docs/tools/examples.py
+
+reproduce: $(VENV)/installed-dev examples
 	$(BIN)/python -m pytest -n auto -m reproduction
 	$(BIN)/python benchmarks/reproduce.py results/reproduce
 
@@ -50,6 +57,6 @@ $(VENV)/installed: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/installed-dev $(VENV)/installed-bench: $(VENV)/installed-%: setup.cfg | $(BIN)/python
+$(VENV)/installed-dev $(VENV)/installed-bench $(VENV)/installed-docs: $(VENV)/installed-%: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@ $(VENV)/installed
