@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
-LAYERS = abstractions circuits cli core linking tasks
+LAYERS = abstractions circuits cli core lessons linking tasks
 
 .PHONY: demo test lint types docs examples reproduce bench calibrate
 

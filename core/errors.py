@@ -23,3 +23,7 @@ class StorageError(CrosslevelError, OSError):
 
 class WorkerError(CrosslevelError, RuntimeError):
     """Workers kept dying or have other code, or their scheduler was lost."""
+
+
+class DownloadError(CrosslevelError, OSError):
+    """Example data could not be fetched, or did not match their checksum."""

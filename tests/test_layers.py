@@ -15,7 +15,8 @@ MAY_IMPORT = {
     "circuits": {"tasks", "core"},
     "abstractions": {"tasks", "core"},
     "linking": {"circuits", "abstractions", "tasks", "core"},
-    "cli": {"linking", "circuits", "abstractions", "tasks", "core"},
+    "lessons": {"core"},
+    "cli": {"lessons", "linking", "circuits", "abstractions", "tasks", "core"},
 }
 
 
