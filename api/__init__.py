@@ -7,8 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crosslevel.lessons import copy_lessons
     from crosslevel.linking.catalogue import catalogue
     from crosslevel.linking.commands import fit, recover, score
+    from crosslevel.linking.explorer.command import explore
     from crosslevel.linking.inverse.command import infer
     from crosslevel.linking.planning.candidates import distinguish
     from crosslevel.linking.planning.planner import plan
@@ -16,10 +18,14 @@ if TYPE_CHECKING:
     from crosslevel.linking.results import reopen
     from crosslevel.linking.simulation import simulate
     from crosslevel.linking.sweep import link
+    from crosslevel.tasks.datasets import example_data
 
 __all__ = [
     "catalogue",
+    "copy_lessons",
     "distinguish",
+    "example_data",
+    "explore",
     "fit",
     "infer",
     "link",
@@ -34,6 +40,7 @@ __all__ = [
 _HOMES = {
     "catalogue": "catalogue",
     "distinguish": "planning.candidates",
+    "explore": "explorer.command",
     "fit": "commands",
     "infer": "inverse.command",
     "link": "sweep",
@@ -44,7 +51,8 @@ _HOMES = {
     "score": "commands",
     "simulate": "simulation",
 }
-_LAYERS = ("abstractions", "circuits", "core", "linking", "tasks")
+_OUTSIDE_LINKING = {"copy_lessons": "lessons", "example_data": "tasks.datasets"}
+_LAYERS = ("abstractions", "circuits", "core", "lessons", "linking", "tasks")
 
 
 def __getattr__(name: str) -> Any:
@@ -52,6 +60,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("importlib.metadata").version(__name__)
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.linking.{_HOMES[name]}"), name)
+    if name in _OUTSIDE_LINKING:
+        return getattr(importlib.import_module(f"{__name__}.{_OUTSIDE_LINKING[name]}"), name)
     if name in _LAYERS:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

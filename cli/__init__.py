@@ -3,7 +3,7 @@
 import io
 import sys
 
-from crosslevel.cli import planning  # noqa: F401  (adds its commands)
+from crosslevel.cli import explorer, lessons, planning  # noqa: F401  (they add their commands)
 from crosslevel.cli.commands import app
 from crosslevel.core.errors import CrosslevelError
 

@@ -157,7 +157,7 @@ def _on_cores(calls: Sequence[Call], jobs: int) -> Iterator[tuple[int, bytes]]:
     setup = os.getpid(), list(sys.path), editable and uuid.uuid4()
     while left:
         results = joblib.Parallel(
-            jobs, "loky", "generator_unordered", batch_size=1, initializer=_follow_parent, initargs=setup
+            jobs, "loky", "generator_unordered", batch_size=1, initializer=follow_parent, initargs=setup
         )(
             joblib.delayed(_numbered)(index, code, pack(function), subject)
             for index, (function, subject) in list(left.items())
@@ -184,7 +184,7 @@ def _numbered(index: int, *arguments: Any) -> tuple[int, bytes | None]:
     return index, work(*arguments)
 
 
-def _follow_parent(parent: int, *_: object) -> None:
+def follow_parent(parent: int, *_: object) -> None:
     """Leave Ctrl-C to the parent, which ends its workers; and exit if the parent is killed before it can."""
 
     def watch() -> None:
