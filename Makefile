@@ -38,6 +38,7 @@ bench: $(VENV)/installed-bench $(VENV)/hssm/installed
 	$(BIN)/python benchmarks/hierarchical.py $(VENV)/hssm/bin/python
 	$(BIN)/python benchmarks/subjects.py
 	$(BIN)/python benchmarks/workers.py
+	$(BIN)/python benchmarks/explorer.py
 
 calibrate: $(VENV)/installed-dev
 	$(BIN)/python -m crosslevel.circuits.basal_ganglia.calibration

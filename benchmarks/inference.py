@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from validation import UNDECIDED, Check, outcome
 
 import crosslevel
 from crosslevel import circuits
@@ -27,7 +28,7 @@ MCCOY = {
 }
 CAVANAGH = {"columns": {"condition": "dbs"}}
 
-Checks = Iterator[tuple[str, bool | None]]
+Checks = Iterator[tuple]
 
 
 def fresh(atlas, out: Path, seed: int, settings: int, subjects: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -129,4 +130,11 @@ def patients(out: Path, seed: int) -> Checks:
         )
         yield from (
             (f"{study}: {finding.text}", None) for finding in result.page().findings[1:] if finding.tag
+        )
+        factor, wanted = ("dopamine", "higher") if study == "medication" else ("scale.stn_gpi", "lower")
+        row = result.differences.set_index("parameter").loc[factor]
+        text = f"`{factor}`, on less off: {row['difference']:.2f} ({row['low']:.2f} to {row['high']:.2f})"
+        found = outcome(row["verdict"] == wanted) if row["verdict"] in ("higher", "lower") else UNDECIDED
+        yield Check(
+            f"Withheld: {row['reason']}" if row["verdict"] == "withheld" else text, None, study, "", found
         )

@@ -1,7 +1,8 @@
 """Repeat the documented results on seeds that played no part in tuning, and check each against its claim.
 
 Every run has a result folder under the one given, so an interrupted reproduction resumes. Predictions are
-reported whichever way they come out; any other miss makes the script fail.
+reported whichever way they come out; any other miss makes the script fail. Each part that finishes replaces
+its own rows of the validation page.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import pandas as pd
 from inference import inverse_link, patients
 from power import planning
 from scipy import stats
+from validation import FAILED, HELD, UNDECIDED, Check, outcome, record
 
 import crosslevel
 from crosslevel.circuits.basal_ganglia.outcome_assays import by_size, paying
@@ -24,23 +26,39 @@ SEED = 2027
 REDESIGNED = {"evidence-drift": 4410, "memory-load": 4410, "prefrontal-dopamine": 5000}
 """The seeds of studies that were changed after a run on `SEED`."""
 
-Checks = Iterator[tuple[str, bool | None]]
-"""A line to print, and whether its claim holds; None where nothing is claimed."""
+OUTCOMES = {"confirmed": HELD, "contradicted": FAILED, "undecided": UNDECIDED}
+
+Checks = Iterator[tuple]
+"""A `Check`, or its first fields: a line to print, whether its claim holds, and the effect's key."""
 
 
 def _interval(row: pd.Series, name: str = "estimate") -> str:
     return f"{row[name]:.3f} ({row['low']:.3f} to {row['high']:.3f})"
 
 
+def _reported(key: str, text: str, holds: object, result) -> Check:
+    """An effect for the validation page that does not have to hold."""
+    return Check(text, None, key, outcome=outcome(holds), seed=result.settings["seed"])
+
+
 def _expectations(study: str, result, required: bool) -> Checks:
     """Each expectation's outcome. That a sweep leaves a parameter where it is, is only reported."""
-    for _, row in result.expectations.fillna({"condition": "", "versus": ""}).iterrows():
+    names = ["task", "model", "quantity", "manipulation", "condition", "versus"]
+    for _, row in result.expectations.fillna(dict.fromkeys(names, "")).iterrows():
         who = " against ".join(filter(None, (row["condition"], row["versus"])))
         text = ", ".join(
             filter(None, (study, row["task"], row["quantity"], who, _interval(row), row["outcome"]))
         )
         claimed = required and (row["direction"] != "none" or bool(who))
-        yield text, row["outcome"] == "confirmed" if claimed else None
+        key = "/".join(filter(None, (study, *row[names])))
+        yield Check(
+            text,
+            row["outcome"] == "confirmed" if claimed else None,
+            "gate" if row["condition"] == "gating" else key,
+            f"`{row['quantity']}`, {who or 'across the sweep'}: {_interval(row)}",
+            OUTCOMES[row["outcome"]],
+            result.settings["seed"],
+        )
 
 
 def _link(study, out: Path, seed: int, **options):
@@ -55,13 +73,13 @@ def dopamine_cells(out: Path, seed: int) -> Checks:
     change = result.scores.groupby("score")["value"].mean()
     hz = change.drop("baseline") + change["baseline"]
     yield f"baseline {change['baseline']:.1f} Hz; " + ", ".join(f"{k} {v:.1f}" for k, v in hz.items()), None
-    yield "bursts of 20 Hz to unexpected reward", hz["reward_unexpected"] >= 20
-    yield (
-        "less than half that change to expected reward",
-        2 * change["reward_expected"] < change["reward_unexpected"],
-    )
-    yield "a pause on omission", hz["omission"] < change["baseline"] / 3
-    yield "a learned burst at the cue", hz["cue_late"] > 2 * hz["cue_early"]
+    rest, burst = change["baseline"], hz["reward_unexpected"]
+    yield f"{burst:.1f} Hz to an unexpected reward, from {rest:.1f} Hz between trials", burst >= 20, "burst"
+    less = 2 * change["reward_expected"] < change["reward_unexpected"]
+    yield f"{hz['reward_expected']:.1f} Hz to an expected reward", less, "expected"
+    yield f"{hz['omission']:.1f} Hz on omission", hz["omission"] < rest / 3, "omission"
+    learned = hz["cue_late"] > 2 * hz["cue_early"]
+    yield f"From {hz['cue_early']:.1f} to {hz['cue_late']:.1f} Hz at the cue", learned, "cue"
 
 
 def parkinson(out: Path, seed: int) -> Checks:
@@ -74,13 +92,20 @@ def parkinson(out: Path, seed: int) -> Checks:
             rt, omitted = part["rt"], part["choice"].isna().mean()
             usual = all(0.62 <= score["estimate"] <= 0.85 for score in (a, b))
             timely = 0.4 <= rt.mean() <= 1.2 and rt.skew() > 0 and omitted < 0.03
-            yield (
+            yield Check(
                 f"seed {each} {condition}: choose-A {a['estimate']:.3f}, avoid-B {b['estimate']:.3f}, bias "
                 f"{_interval(bias)}, RT {rt.mean():.3f} s, skew {rt.skew():.1f}, omissions {omitted:.2%}",
                 {"healthy": usual and timely, "pd-off": bias["high"] < 0, "pd-on": bias["low"] > 0}[
                     condition
                 ],
+                condition,
+                f"Choose-A less avoid-B {_interval(bias)}",
+                seed=each,
             )
+        row = result.contrasts.set_index(["parameter", "condition", "versus"]).loc[
+            "avoid_b", "pd-on", "healthy"
+        ]
+        yield _reported("avoid-b", f"Less healthy: {_interval(row, 'difference')}", row["high"] < 0, result)
 
 
 def links(out: Path, seed: int) -> Checks:
@@ -97,9 +122,12 @@ def links(out: Path, seed: int) -> Checks:
             )
             text = f"{parameter} {_interval(link, 'slope')}, rank {link['rank_correlation']:.2f}"
             text += f", {link['verdict']}"
-            yield (
+            yield Check(
                 f"{study} at {dt} ms: {text}",
                 clear if (study, dt) == ("dopamine", 0.5) else link["slope"] > 0,
+                study if dt == 0.5 else "",
+                f"Slope of {text}",
+                OUTCOMES[result.expectations["outcome"].iloc[0]],
             )
             gap = result.dissociations.iloc[0]
             yield (
@@ -135,9 +163,14 @@ def decisions(out: Path, seed: int) -> Checks:
         if study == "stn-threshold":
             yield "rank correlation of 0.9 or more", result.expectations["rank_correlation"].min() >= 0.9
             for _, row in result.accounts.query("kind == 'account'").iterrows():
-                yield f"    {row['account']}: AIC above the best by {_interval(row, 'delta_aic')}", None
+                text = f"    {row['account']}: AIC above the best by {_interval(row, 'delta_aic')}"
+                won = row["delta_aic"] == 0 if row["account"] == "collapsing bound" else row["low"] > 0
+                yield _reported("collapsing", text, won, result)
             own = result.matches.query("condition == trace")["best"]
             yield f"    {own.sum()} of {len(own)} bounds are nearest their own STN trace", None
+        if study == "dbs":
+            row = result.estimates.query("condition == 'stn-dbs' and parameter == 'win_win_slowing'").iloc[0]
+            yield _reported("reversal", f"{_interval(row)} s under stimulation", row["high"] < 0, result)
 
 
 def graded_outcomes(out: Path, seed: int) -> Checks:
@@ -169,7 +202,9 @@ def gambling(out: Path, seed: int) -> Checks:
     yield from _expectations("gambling", result, required=False)
     scores = result.estimates.query("model == '' and condition == 'dopamine=1'")
     for _, row in scores[scores["parameter"].str.match("net_score|share")].iterrows():
-        yield f"    {row['task']} at normal dopamine: {row['parameter']} {_interval(row)}", None
+        text = f"    {row['task']} at normal dopamine: {row['parameter']} {_interval(row)}"
+        as_people = row["low"] > 0 if row["task"] == "iowa-gambling" else row["high"] < 0
+        yield _reported(row["task"] if row["parameter"] == "net_score" else "", text, as_people, result)
     for criterion, rows in result.ranking.groupby("criterion", sort=False):
         yield f"{criterion}: " + ", ".join(f"{row.model} {row.value:.3g}" for row in rows.itertuples()), None
 
@@ -218,7 +253,7 @@ def attractors(out: Path, seed: int) -> Checks:
         pyramidal = rest[["selective", "nonselective"]]
         yield ", ".join(f"{name} {hz:.1f} Hz" for name, hz in rest.items()), pyramidal.between(1, 6).all()
     held = memory.trials["correct"].eq(1).mean()
-    yield f"{held:.0%} of cues are reported after 3 s", held >= 0.9
+    yield f"{held:.0%} of cues are reported after 3 s", held >= 0.9, "memory"
     means = dots.trials.assign(omitted=dots.trials["choice"].isna())
     means = means.groupby("coherence")[["correct", "rt", "omitted"]].mean()
     for coherence, row in means.iterrows():
@@ -227,14 +262,21 @@ def attractors(out: Path, seed: int) -> Checks:
             None,
         )
     ranks = means.reset_index().corr("spearman")["coherence"]
-    yield "accuracy rises from chance", ranks["correct"] > 0.9 and means["correct"].iloc[0] < 0.65
-    yield "response times fall", ranks["rt"] < -0.9
+    (chance, slow), (best, fast) = means[["correct", "rt"]].iloc[[0, -1]].to_numpy()
+    yield f"Accuracy from {chance:.2f} to {best:.2f}", ranks["correct"] > 0.9 and chance < 0.65, "decisions"
+    yield f"time from {slow:.2f} to {fast:.2f} s", ranks["rt"] < -0.9, "decisions"
 
 
 def prefrontal(out: Path, seed: int) -> Checks:
     """Dopamine and gating, load, and card sorting. Patients' profiles are only reported."""
     for study in ("prefrontal-dopamine", "memory-load"):
-        yield from _expectations(study, _link(study, out / study, seed), required=True)
+        result = _link(study, out / study, seed)
+        yield from _expectations(study, result, required=True)
+    row = result.links.query("manipulation == 'integrity' and model == 'rlwm' and parameter == 'alpha'").iloc[
+        0
+    ]
+    text = f"Slope of `alpha` on integrity {_interval(row, 'slope')}, `{row['verdict']}`"
+    yield _reported("dissociation", text, row["verdict"] == "none", result)
     result = _link("card-sorting", out / "card-sorting", seed)
     yield from _expectations("card-sorting", result, required=False)
     yield "a lesion raises perseveration", result.expectations["outcome"].iloc[0] == "confirmed"
@@ -323,9 +365,15 @@ def main() -> None:
     arguments, misses = parser.parse_args(), 0
     for name in arguments.part or PARTS:
         print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
-        for text, holds in PARTS[name](arguments.out, arguments.seed):
-            print(f"{'' if holds is None else 'ok' if holds else 'MISS':6}{text}", flush=True)
-            misses += holds is not None and not holds
+        checks = []
+        for found in PARTS[name](arguments.out, arguments.seed):
+            checks.append(check := Check(*found))
+            print(
+                f"{'' if check.holds is None else 'ok' if check.holds else 'MISS':6}{check.text}", flush=True
+            )
+            misses += check.holds is not None and not check.holds
+        for key in record(name, checks, arguments.seed):
+            print(f"      The validation page keeps its earlier figure for {key}.", flush=True)
     sys.exit(f"{misses} claims did not hold." if misses else 0)
 
 

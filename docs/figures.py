@@ -1,4 +1,4 @@
-"""Draw the figures of the README and the docs: ``python docs/figures.py results/dopamine``."""
+"""Draw the figure of the README: ``python docs/figures.py results/dopamine``."""
 
 import sys
 from pathlib import Path
@@ -12,4 +12,3 @@ left, right = figure.subplots(1, 2, width_ratios=(2.1, 1))
 result.recording().plot_raster(left)
 result.plot_parameter("rho[phase=test]", ax=right)
 figure.savefig(folder / "dopamine.png", dpi=110)
-crosslevel.circuits.get_circuit("basal-ganglia").plot().savefig(folder / "circuit.png", dpi=100)

@@ -279,7 +279,7 @@ def test_a_lost_scheduler_ends_the_run_with_a_short_error(lab, cluster, tmp_path
 def test_the_manuals_slurm_recipe_makes_a_job_of_workers_with_one_thread_each():
     from dask_jobqueue.slurm import SLURMJob
 
-    manual = (Path(__file__).parents[2] / "docs" / "long-studies.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/recipes/cluster.md").read_text(encoding="utf-8")
     arguments = manual.partition("SLURMCluster(")[2].partition(") as cluster")[0]
     script = SLURMJob("tcp://127.0.0.1:1", "job", **eval(f"dict({arguments})")).job_script()
     assert "#SBATCH --cpus-per-task=16" in script and "--nthreads 1 " in script and "--nworkers 16" in script
