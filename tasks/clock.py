@@ -106,8 +106,13 @@ class Clock(LatencyTask):
             changed = histories(trials)["schedule"].shift() != trials["schedule"]
             trials = trials.assign(block=histories(trials.assign(changed=changed))["changed"].cumsum())
         turn = trials.get("deadline", self.deadline)
-        if "deadline" not in {*trials, *self.given} and abs(trials["rt"].max() - _SHORT) < _SLACK:
-            notes.append(f"Took a turn to last {(turn := _SHORT):g} s, as the slowest responses do.")
+        if "deadline" not in {*trials, *self.given}:
+            piled = (trials["rt"] >= _SHORT).sum() > 1 and trials["rt"].max() < _SHORT + _SLACK
+            turn = _SHORT if piled else turn
+            reason = (
+                ", where the slowest responses pile up" if piled else ". If not, use --set deadline=SECONDS"
+            )
+            notes.append(f"Took a turn to last {turn:g} s{reason}.")
         if late := (trials["rt"] >= turn).sum():
             notes.append(f"Took {late:,} responses at the end of the turn to be missed.")
         rt = trials["rt"].mask(trials["rt"] >= turn)
