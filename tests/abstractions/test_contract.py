@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crosslevel.abstractions import MODELS, get_model, simulate_model
+from crosslevel.abstractions import MODELS, TimedModel, get_model, simulate_model
 from crosslevel.abstractions.choice import Chooser
 from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.models.q_learning import QLearning
@@ -154,7 +154,13 @@ CLAUSES = (
 )
 
 
-@pytest.mark.parametrize("name", MODELS)
+def case_of(name):
+    """Models of two timed responses take up to a minute to compile, so only `ddm` is in the quick suite."""
+    slow = isinstance(get_model(name), TimedModel) and name != "ddm"
+    return pytest.param(name, marks=[pytest.mark.reproduction] * slow)
+
+
+@pytest.mark.parametrize("name", list(map(case_of, MODELS)))
 def test_every_model_keeps_the_contract(name):
     case = Case(name)
     if not case.model.has_likelihood:  # all that can be asked is that the batch does not matter

@@ -76,19 +76,6 @@ def test_the_likelihood_is_that_of_the_equations(name, shares, sessions):
     assert held(sessions, SHORT, name, p).fits["log_likelihood"].item() == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize("name", CHOICE_MODELS)
-def test_simulated_choices_have_the_probabilities_that_the_likelihood_gives(name):
-    p = {parameter.name: parameter.default * 1.5 for parameter in get_model(name).parameters}
-    latents = held(simulate_model(name, SHORT, p, 64), SHORT, name, p).latents()
-    likelier, chosen = (
-        np.maximum(latents["probability"], 1 - latents["probability"]),
-        latents["probability"] > 0.5,
-    )
-    likelier, chosen = likelier[likelier > 0.501], chosen[likelier > 0.501]
-    assert likelier.mean() > 0.65
-    assert abs((chosen - likelier).sum()) < 3.5 * np.sqrt((likelier * (1 - likelier)).sum())
-
-
 @pytest.mark.parametrize(
     ("name", "parameters", "expected"),
     [

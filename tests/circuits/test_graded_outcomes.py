@@ -37,7 +37,9 @@ def test_without_the_habenula_a_loss_is_like_nothing(intact):
 def test_only_tasks_with_losses_get_the_populations_for_them():
     for name in TASKS:
         built = get_circuit("prefrontal-basal-ganglia").built(get_task(name).display)
-        assert ({"gains", "losses", "hypothalamus", "habenula"} <= set(built)) == name.endswith("gambling")
+        assert ({"gains", "losses", "hypothalamus", "habenula"} <= set(built)) == get_task(
+            name
+        ).display.graded
         assert ("habenula" in built) == ("hypothalamus" in built) == ("losses" in built)
 
 
