@@ -84,10 +84,12 @@ def _reach(table: pd.DataFrame) -> tuple[float, float]:
 
 def plot_differences(table: pd.DataFrame) -> Figure:
     """Draw one model's `differences` with their intervals, with a panel for each quantity."""
+    from crosslevel.abstractions.plots import in_units
+
     if table.empty:
         raise InputError("Differences need two conditions. Name the groups with --column condition=HEADER.")
     quantities = table.groupby(["parameter", "term"], sort=False)
-    figure, grid = panels(len(quantities), size=(3.0, 1.0 + 0.3 * table["condition"].nunique()))
+    figure, grid = panels(len(quantities), size=(3.0, 1.2 + 0.3 * table["condition"].nunique()))
     for ax, (key, rows) in zip(grid, quantities, strict=True):
         y = np.arange(len(rows))
         ax.axvline(0, color=GREY, linewidth=1)
@@ -97,5 +99,6 @@ def plot_differences(table: pd.DataFrame) -> Figure:
         ax.set_ylim(len(rows) - 0.5, -0.5)
         ax.locator_params("x", nbins=3)
         ax.set_title(literal(label(*key)), fontsize=10)
-    figure.suptitle(literal(f"Less condition {table['reference'].iloc[0]}, with 95% intervals"), fontsize=10)
+        first = rows.iloc[0]
+        ax.set_xlabel(in_units(f"Difference from {literal(first['reference'])}", first["model"], *key))
     return figure

@@ -5,9 +5,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from crosslevel.abstractions import MODELS, get_model
 from crosslevel.abstractions.design import label
 from crosslevel.core.plotting import GREY, INK, PALETTE, axes, literal, panels
 from crosslevel.tasks import Task
+
+
+def in_units(text: str, model: str, parameter: str, term: str = "") -> str:
+    """Return an axis label with the unit of a bundled model's parameter. A slope has none."""
+    declared = get_model(model).parameters if model in MODELS and (not term or "=" in term) else ()
+    unit = next((p.unit for p in declared if p.name == parameter and " vs " not in term), "")
+    return f"{text} ({unit})" if unit else text
 
 
 def plot_parameters(parameters: pd.DataFrame) -> Figure:
@@ -32,6 +40,7 @@ def plot_parameters(parameters: pd.DataFrame) -> Figure:
         ax.set_xticks(range(len(names)), names, **slant)  # type: ignore[arg-type]
         ax.set_xlim(-0.6, len(names) - 0.4)
         ax.set_title(literal(label(*key)), fontsize=10)
+        ax.set_ylabel(in_units("Estimate", table["model"].iloc[0], *key))
     return figure
 
 
@@ -66,5 +75,5 @@ def plot_recovery(recovery: pd.DataFrame, summary: pd.DataFrame) -> Figure:
         ax.plot(table["true"], table["estimate"], "o", markersize=4, alpha=0.6)
         ax.axline((table["true"].mean(),) * 2, slope=1, color=GREY, linewidth=1)
         ax.set_title(literal(f"{model}: {label(*key)}\nr = {r:.2f}"), fontsize=10)
-        ax.set(xlabel="True", ylabel="Estimated")
+        ax.set(xlabel=in_units("True", model, *key), ylabel=in_units("Estimated", model, *key))
     return figure

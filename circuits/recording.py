@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ROWS_A_POOL = 16  # cells that a raster shows
+MOST_POOLS = 6  # of one input, whose weights are drawn apart
+MARKERS = "os^Dv*P"  # fewer than the colours, so that no two populations share both
 STYLES = ("-", "--", ":", "-.")
 
 
@@ -39,6 +42,14 @@ class Recording:
     epochs: pd.DataFrame
     dopamine: pd.DataFrame
     weights: pd.DataFrame
+
+    @property
+    def pathways(self) -> list[list[str]]:
+        """The plastic projections in Go and NoGo pairs, those of prefrontal gates first; or any first two."""
+        known = list(self.weights["projection"].unique())
+        pairs = [[go, f"{go[:-1]}2"] for go in known if go.endswith("_d1") and f"{go[:-1]}2" in known]
+        # A gate's striatum has its loop's name as a prefix, as in marker_gate_d1.
+        return sorted(pairs, key=lambda pair: -pair[0].count("_")) or [known[:2]] * bool(known)
 
     def aligned(
         self,
@@ -130,11 +141,15 @@ class Recording:
         rates = self.aligned(align, phase=phase)
         split = rates.loc[rates["pool"] == "chosen", "population"].unique()
         names = self._populations(split.tolist() if populations is None and len(split) else populations)
-        for name, colour in zip(names, colours(len(names)), strict=True):
+        for name, colour, marker in zip(names, cycle(PALETTE), cycle(MARKERS)):
             for pool, curve in rates[rates["population"] == name].groupby("pool"):
                 other = pool == "other"
-                style = {"linestyle": "--", "linewidth": 1} if other else {"label": literal(name)}
-                ax.plot(curve["time"], curve["rate"], color=colour, **style)
+                style = (
+                    {"linestyle": "--", "linewidth": 1}
+                    if other
+                    else {"label": literal(name), "marker": marker}
+                )
+                ax.plot(curve["time"], curve["rate"], color=colour, markevery=3, markersize=4, **style)
         ax.axvline(0, color=GREY, linewidth=0.8)
         note = "; dashed: not chosen" * bool(answered)
         ax.set(xlabel=f"Time from {literal(align)} (s){note}", ylabel="Rate (Hz)")
@@ -151,16 +166,22 @@ class Recording:
         return _legend(ax)
 
     def plot_weights(self, ax: Axes | None = None, projections: Sequence[str] | None = None) -> Figure:
-        """Draw the mean weight from each input over trials; by default of two plastic projections."""
+        """Draw the mean weight from each input over trials; by default of the first of the `pathways`."""
         ax = axes(ax)
         known = list(self.weights["projection"].unique())
-        chosen = projections or known[:2]
-        inputs = self.weights.loc[self.weights["projection"].isin(chosen), "input"].unique()
+        chosen = projections or next(iter(self.pathways), [])
+        weights = self.weights[self.weights["projection"].isin(chosen)]
+        # The pools of an input such as the marker share its name, and a gate learns by telling them apart.
+        pools = weights.groupby(["trial", "projection", "input", "channel"])["weight"]
+        numbered = weights["input"].astype(str) + " " + (pools.cumcount() + 1).astype(str)
+        few = pools.transform("size").between(2, MOST_POOLS)
+        weights = weights.assign(input=numbered.where(few, weights["input"]))
+        inputs = weights["input"].unique()
         palette, unlabelled = dict(zip(inputs, colours(len(inputs)), strict=True)), set(inputs)
         for index, name in enumerate(chosen):
             if name not in known:
                 raise unknown("plastic projection", name, known)
-            own = self.weights[self.weights["projection"] == name]
+            own = weights[weights["projection"] == name]
             means = own.pivot_table("weight", "trial", "input")
             style = STYLES[index % len(STYLES)]
             for source in own["input"].unique():

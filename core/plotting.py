@@ -1,5 +1,6 @@
 """The look of every figure. It is set on each axes, so users' global Matplotlib settings stay as they are."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -64,3 +65,9 @@ def colours(count: int, ordered: bool = False) -> list[str]:
 def literal(text: object) -> str:
     """Return a user's text in a form that Matplotlib draws as it is, not as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def wrapped(text: str, width: int) -> str:
+    """Return a user's text in lines of at most `width` characters, to be drawn as it is."""
+    lines = [textwrap.fill(line, width, max_lines=3, placeholder="…") for line in text.splitlines()]
+    return literal("\n".join(lines))

@@ -1,13 +1,12 @@
 """Figures of estimates, links and recovery, drawn from the result tables."""
 
-import textwrap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from crosslevel.core.plotting import GREY, INK, PALETTE, axes, literal
+from crosslevel.core.plotting import GREY, INK, PALETTE, axes, literal, wrapped
 from crosslevel.linking.verdicts import names
 
 if TYPE_CHECKING:
@@ -49,8 +48,10 @@ def plot_estimates(
         table = table[table["condition"].isin(at)].dropna(subset="estimate")
         x, y = table["condition"].map(at).to_numpy(float), table["estimate"].to_numpy(float)
         style = {"color": PALETTE[index % len(PALETTE)], "label": literal(label)}
-        if index:
-            ax.plot(x, y, "s--" if swept else "s", mfc="none", ms=4.5, lw=1.1, **style)  # type: ignore[arg-type]
+        if index:  # an empty series keeps its colour and marker from the others, so that figures agree
+            if len(x):
+                marks = "s^Dv"[(index - 1) % 4] + "--" * swept
+                ax.plot(x, y, marks, mfc="none", ms=4.5, lw=1.1, **style)  # type: ignore[arg-type]
             continue
         ax.vlines(x, table["low"], table["high"], color=PALETTE[0], lw=1.4, zorder=3)
         ax.plot(x, y, "o", ms=5, zorder=3, **style)  # type: ignore[arg-type]
@@ -115,9 +116,3 @@ def labelled(ax: Axes, x: str, y: str) -> Figure:
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
-
-
-def wrapped(text: str, width: int) -> str:
-    """Return a user's text in lines of at most `width` characters, to be drawn as it is."""
-    lines = [textwrap.fill(line, width, max_lines=3, placeholder="…") for line in text.splitlines()]
-    return literal("\n".join(lines))

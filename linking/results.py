@@ -191,9 +191,8 @@ class SimulationResult(Result):
         means = select(self.estimates, task=task, model="")
         series = {"circuit": select(means, parameter=pick("score", score, means["parameter"]))}
         if predicted and "predictions" in self.tables:
-            series |= dict(
-                list(select(self.predictions, task=task, parameter=score).groupby("model", sort=False))
-            )
+            models = select(self.predictions, task=task).groupby("model", sort=False)
+            series |= {str(model): select(rows, parameter=score) for model, rows in models}
         name = known.caption(score) if (known := self.task(task)) else score
         return self._plot(series, factor, self._of_task(name, task), False, ax)
 
@@ -281,8 +280,12 @@ class LinkResult(SimulationResult, Map):
         ax: Axes | None = None,
     ) -> Figure:
         """Draw a parameter, such as ``"rho[phase=test]"``, in each condition, with its 95% interval."""
+        from crosslevel.abstractions.plots import in_units
+
         rows = self._of_model(self.estimates[self.estimates["model"] != ""], model, task, parameter)
-        label = self._of_task(f"{rows['model'].iloc[0]} {parameter}", rows["task"].iloc[0])
+        first = rows.iloc[0]
+        named = self.settings["models"][first["model"]]["name"], first["parameter"], first["term"]
+        label = self._of_task(in_units(f"{first['model']} {parameter}", *named), first["task"])
         return self._plot({"circuit": rows}, factor, label, True, ax)
 
     def plot_links(

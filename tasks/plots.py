@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosslevel.core.plotting import axes, colours, literal, panels
+from crosslevel.core.plotting import axes, colours, literal, panels, wrapped
 
 
 def plot_curves(curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, overlay: bool = False) -> Any:
@@ -29,7 +29,7 @@ def plot_curves(curves: pd.DataFrame, labels: tuple[str, str], ax: Any = None, o
         label = name if by == "curve" else condition if len(markers) == 1 else f"{condition}: {name}"
         ax.plot(x, mean, color=colour, marker=markers[name], markersize=3, label=literal(label))
         ax.fill_between(x, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
-    ax.set(xlabel=labels[0], ylabel=labels[1])
+    ax.set(xlabel=wrapped(labels[0], 30), ylabel=wrapped(labels[1], 30))
     if curves["x"].dtype.kind in "if" and curves["x"].nunique() > 1 and (curves["x"] % 1 == 0).all():
         ax.locator_params(axis="x", integer=True)
     elif curves["x"].dtype.kind not in "if":  # categories

@@ -21,4 +21,5 @@ def plot_chains(draws: pd.DataFrame, worst: pd.DataFrame) -> Figure:
         where = f"\n{condition}" * (draws["condition"].nunique() > 1)
         ax.set_title(literal(label(str(parameter), str(term)) + where), fontsize=9)
         ax.set_xlabel("Draw", fontsize=9)
+        ax.set_ylabel("Group value", fontsize=9)
     return figure

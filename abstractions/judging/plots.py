@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crosslevel.abstractions.judging.post_hoc import gain_in
-from crosslevel.core.plotting import GREY, INK, colours, literal, panels
+from crosslevel.core.plotting import GREY, INK, colours, literal, panels, wrapped
 
 
 def _palette(table: pd.DataFrame) -> dict[str, str]:
@@ -30,7 +30,7 @@ def plot_curves(curves: pd.DataFrame, labels: tuple[str, str]) -> Figure:
         (handles["observed"],) = ax.plot(points["x"], points["observed"], "o:", color=INK, markersize=4)
         title = [str(condition)] * (len(conditions) > 1) + [str(name)] * (len(names) > 1)
         ax.set_title(literal(": ".join(title)), fontsize=9.5)
-    figure.supxlabel(labels[0], fontsize=9.5)
+    figure.supxlabel(wrapped(labels[0], 30), fontsize=9.5)
     figure.supylabel(labels[1], fontsize=9.5)
     figure.legend(
         handles.values(),

@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
+from weakref import WeakSet
 
 import pandas as pd
 from bokeh.application import Application
@@ -14,6 +15,7 @@ from bokeh.server.tornado import BokehTornado
 from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
+from tornado.iostream import IOStream
 from tornado.netutil import bind_sockets
 from tornado.routing import Matcher, Rule, RuleRouter
 
@@ -39,6 +41,24 @@ class _OwnOrigin(Matcher):
             if request.host in self.hosts and request.headers.get("Origin", own) == own and not embedding
             else None
         )
+
+
+class _Listener(HTTPServer):
+    """Can close open tabs' sockets, which Bokeh would leave to fail once their sessions have gone."""
+
+    @cached_property
+    def _streams(self) -> WeakSet[IOStream]:
+        return WeakSet()
+
+    def handle_stream(self, stream: IOStream, address: tuple) -> None:
+        self._streams.add(stream)
+        super().handle_stream(stream, address)
+
+    async def hang_up(self) -> None:
+        self.stop()
+        for stream in list(self._streams):
+            stream.close()
+        await asyncio.sleep(0.05)  # for their handlers to hear of it
 
 
 class _Offline(BokehTornado):
@@ -74,12 +94,13 @@ class Explorer:
         self._closing = threading.Event()
 
         async def serve() -> None:
-            http = HTTPServer(RuleRouter([Rule(_OwnOrigin(hosts), application)]))
+            http = _Listener(RuleRouter([Rule(_OwnOrigin(hosts), application)]))
             http.add_sockets(sockets)
             server = BaseServer(IOLoop.current(), application, http)
             server.start()
             while not self._closing.is_set():
                 await asyncio.sleep(0.1)
+            await http.hang_up()
             await server.stop_async()
 
         self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)

@@ -10,6 +10,7 @@ from crosslevel.abstractions import MODELS, get_model
 from crosslevel.abstractions.design import label
 from crosslevel.core.errors import InputError
 from crosslevel.linking.behaviour import count_unhealthy
+from crosslevel.linking.plots import plot_estimates
 from crosslevel.linking.report import hierarchy
 from crosslevel.linking.report.page import Block, Figures, Finding, Page, Picture, Table
 from crosslevel.linking.report.simulation import MOST_CONDITIONS, charts, mean_scores
@@ -34,11 +35,15 @@ def _score(result: Any) -> Page:
         | {"Mean (95% interval)": interval(row.estimate, row.low, row.high)}
         for row in _few(summary).itertuples()
     ]
-    pictures = [Picture(result.plot_scores, "Mean scores")] * (len(summary) > 0)
-    pictures += [Picture(result.plot, result.task.curve_title)] * (len(result.curves) > 0)
-    curves = result.task.curve_title.lower()
-    caption = f"Means over subjects: scores with 95% intervals, and {curves} with standard errors."
-    figures = [Figures(caption, pictures), *charts(result.task, result.trials, partial(result.plot, None))]
+    task, present = result.task, list(summary["score"].unique())
+    shown = [name for name in task.headline if name in present] or present[:4]
+    scores = [Picture(partial(_draw_score, summary, name, task.caption(name)), name) for name in shown]
+    curves = [Picture(result.plot, task.curve_title, apart=True)] * (len(result.curves) > 0)
+    figures = [
+        Figures("Mean scores, with 95% intervals from the variation between subjects.", scores, grid=True),
+        Figures(f"{task.curve_title}: means over subjects, with standard errors.", curves),
+        *charts(task, result.trials, partial(result.plot, None)),
+    ]
     return Page(
         "Scores",
         f"Scores in {result.task.name}",
@@ -46,6 +51,11 @@ def _score(result: Any) -> Page:
         findings + mean_scores(_few(summary), result.task.headline) + _notes(result.notes, result.trials),
         sections={"Scores": [*figures * _legible(summary), Table("Every score", rows, key=True)]},
     )
+
+
+def _draw_score(summary: pd.DataFrame, score: str, caption: str) -> Any:
+    rows = select(summary, score=score).astype({"condition": str})
+    return plot_estimates({score: rows}, list(rows["condition"]), ("", caption))
 
 
 def _by_aic(result: Any) -> tuple[list[Finding], Table]:
@@ -96,7 +106,7 @@ def _fit(result: Any) -> Page:
     figures = [
         Figures(
             f"The estimates of {name}: subjects’ own{drawn} with a 95% interval.",
-            [Picture(partial(result.plot_parameters, name), f"The estimates of {name}")],
+            [Picture(partial(result.plot_parameters, name), f"The estimates of {name}", apart=True)],
         )
         for name in names
     ]
@@ -165,7 +175,7 @@ def _checks(result: Any, name: str) -> list[Block]:
             return figure
 
     dashed = f" Dashed lines are simulated from the fit of {name}."
-    curves = [Picture(partial(draw, None), f"Observed and simulated by {name}")]
+    curves = [Picture(partial(draw, None), f"Observed and simulated by {name}", apart=True)]
     blocks: list[Block] = [
         Figures(f"{task.curve_title}.{dashed}", curves * (len(task.curves(result.trials)) > 0))
     ]
@@ -201,8 +211,11 @@ def _differences(result: Any, models: list[str]) -> list[Block]:
         | ({"P(higher)": fixed(row.probability, 3)} if "probability" in table else {})
         for row in _few(table).itertuples()
     ]
-    pictures = [
-        Picture(partial(result.plot_differences, name), f"Differences in {name}")
+    figures = [
+        Figures(
+            f"The differences between conditions in {name}, with 95% intervals.",
+            [Picture(partial(result.plot_differences, name), f"Differences in {name}", apart=True)],
+        )
         for name in models
         if name in set(table["model"])
     ]
@@ -210,7 +223,7 @@ def _differences(result: Any, models: list[str]) -> list[Block]:
         Table(
             "Each condition less the first. The intervals make no allowance for their number", rows, key=True
         ),
-        Figures("The differences between conditions, with 95% intervals.", pictures),
+        *figures,
     ]
 
 

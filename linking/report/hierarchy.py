@@ -81,7 +81,7 @@ def sections(result: Any) -> dict[str, list[Block]]:
     chains = [
         Figures(
             f"The chains of {name}, a colour each, where R-hat is highest. They should overlap.",
-            [Picture(partial(result.plot_chains, name), f"The chains of {name}", dense=True)],
+            [Picture(partial(result.plot_chains, name), f"The chains of {name}", dense=True, apart=True)],
         )
         for name in doubtful
     ]

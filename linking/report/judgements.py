@@ -101,7 +101,7 @@ def _on_both_methods(by: Tables) -> Finding:
 def _on_selection(table: pd.DataFrame) -> list[Finding]:
     best = table.loc[table.groupby("condition", sort=False)["protected_exceedance"].idxmax()]
     parts = [
-        f"{row.model} ({fixed(row.protected_exceedance)})" + f" in {row.condition}" * (len(best) > 1)
+        f"{row.model} ({fixed(row.protected_exceedance, 3)})" + f" in {row.condition}" * (len(best) > 1)
         for row in best.itertuples()
     ]
     clear = (best["protected_exceedance"] > DECISIVE).all()

@@ -71,7 +71,10 @@ def recovery_blocks(tables: Tables, folded: bool = False) -> list[Block]:
         "Gain is the slope of estimates on true values; coverage, the share of 95% intervals that hold them"
     )
     picture = Picture(
-        partial(plot_recovery, recovery, summary), "Estimates against true values", len(recovery) > 3000
+        partial(plot_recovery, recovery, summary),
+        "Estimates against true values",
+        len(recovery) > 3000,
+        apart=True,
     )
     won = "How often each model wins on each one’s data, and how often those were its data when it won"
     return [
@@ -95,7 +98,9 @@ def _figures(tables: Tables, task: Any) -> list[Block]:
     curves, runs = _few(tables["simulation_curves"]), tables["simulation_summary"]["runs"].iloc[0]
     each = max(_MOST_PANELS // curves["curve"].nunique(), 1)
     pictures = [
-        Picture(partial(plots.plot_curves, part, task.curve_labels), "Observed and simulated curves")
+        Picture(
+            partial(plots.plot_curves, part, task.curve_labels), "Observed and simulated curves", apart=True
+        )
         for _, part in curves.groupby(curves["condition"].factorize()[0] // each)
     ]
     people = partial(plots.plot_people, tables.get("post_hoc"), tables["simulation"])
@@ -107,7 +112,14 @@ def _figures(tables: Tables, task: Any) -> list[Block]:
         ),
         Figures(
             "Each dot is a subject, and the bar is their mean.",
-            [Picture(people, "Each subject, by both methods", dense=len(tables["simulation"]) > 1500)],
+            [
+                Picture(
+                    people,
+                    "Each subject, by both methods",
+                    dense=len(tables["simulation"]) > 1500,
+                    apart=True,
+                )
+            ],
         ),
     ]
 

@@ -39,11 +39,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    """A figure that is drawn only if the page is rendered. A `dense` one, such as a raster, is a bitmap."""
+    """A figure that is drawn only if the page is rendered. A `dense` one, such as a raster, is a bitmap.
+
+    The panels of one that comes `apart` are images of their own, so that a narrow screen stacks them.
+    """
 
     draw: Callable[[], Figure]
     alt: str
     dense: bool = False
+    apart: bool = False
 
 
 @dataclass(frozen=True)

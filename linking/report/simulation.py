@@ -132,7 +132,9 @@ def charts(
 ) -> list[Block]:
     """Return a task's standard figures, with or without those of response times. `draw` takes their names."""
     return [
-        Figures(f"{CHARTS[name].caption}.{more}", [Picture(partial(draw, name), CHARTS[name].caption)])
+        Figures(
+            f"{CHARTS[name].caption}.{more}", [Picture(partial(draw, name), CHARTS[name].caption, apart=True)]
+        )
         for name in (task.drawable(trials) if task else ())
         if timed or not CHARTS[name].timed
     ]
@@ -155,7 +157,7 @@ def behaviour(result: SimulationResult, predicted: bool = False) -> list[Block]:
             where = f" The task is {task}." * (len(result.settings["tasks"]) > 1)
             standard += charts(result.task(task), result.healthy_trials(task, factor), draw, where)
         tables.append(by_condition(result, task, "", factor, f"Every score in {task}, with 95% intervals"))
-    models = " Open squares are the fitted models, simulated afresh on the task." * predicted
+    models = " Open markers are the fitted models, simulated afresh on the task." * predicted
     return [
         Figures(
             f"Mean scores, with 95% intervals from the variation between subjects.{models}", scores, grid=True
@@ -232,11 +234,15 @@ def _activity(result: SimulationResult) -> list[Block]:
     whose = f"one network ({first['condition']}, {first['task']})"
     raster = Picture(partial(_drawn, recording.plot_raster, (9.4, 4.4)), "Spike raster", dense=True)
     traces = [
-        Picture(partial(_drawn, recording.plot_rates, (9.4, 3.2)), "Firing rates, aligned to the trial"),
+        Picture(partial(_drawn, recording.plot_rates, (5.7, 3.4)), "Firing rates, aligned to the trial"),
         Picture(partial(_drawn, recording.plot_dopamine, (4.6, 2.8)), "The dopamine level"),
-        Picture(partial(_drawn, recording.plot_weights, (4.6, 2.8)), "Plastic weights"),
     ]
-    present = [recording.spikes, recording.dopamine, recording.weights]
+    traces = [
+        p for p, table in zip(traces, (recording.spikes, recording.dopamine), strict=True) if len(table)
+    ]
+    for names in recording.pathways:
+        draw = partial(_drawn, partial(recording.plot_weights, projections=names), (4.6, 2.8))
+        traces.append(Picture(draw, f"The weights of {listed(names)}"))
     return [
         Figures(
             f"Spikes of {whose}, in a sample of cells, with a colour for each response channel. Grey spans "
@@ -244,8 +250,8 @@ def _activity(result: SimulationResult) -> list[Block]:
             [raster] * (len(recording.spikes) > 0),
         ),
         Figures(
-            "The same network’s firing rates, dopamine level and plastic weights.",
-            [picture for picture, table in zip(traces, present, strict=True) if len(table)],
+            "The same network’s firing rates, dopamine level and any plastic weights.",
+            traces,
         ),
     ]
 
