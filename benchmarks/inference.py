@@ -105,8 +105,8 @@ def of_groups(atlas, out: Path, seed: int) -> Checks:
 def inverse_link(out: Path, seed: int) -> Checks:
     """The atlas in reverse, on networks with settings from its prior and a seed of their own."""
     atlas = crosslevel.link("atlas", seed=seed, out=out / "atlas", progress=SHOWN)
-    yield from of_subjects(atlas, out, seed + 1)
-    yield from of_groups(atlas, out, seed + 1)
+    yield from of_subjects(atlas, out, seed + 2)  # the next seed was used to set the intervals' width
+    yield from of_groups(atlas, out, seed + 2)
 
 
 def patients(out: Path, seed: int) -> Checks:

@@ -10,13 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from crosslevel.abstractions import fit, get_model, simulate_model
+from crosslevel.abstractions import MODELS, fit, get_model, simulate_model
 from crosslevel.abstractions.backend import load_jax
 from crosslevel.abstractions.design import Design
+from crosslevel.abstractions.judging.post_hoc import baseline
 from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.options import Options
 from crosslevel.core.errors import InputError
-from crosslevel.tasks import get_task, read_trials
+from crosslevel.tasks import TASKS, get_task, read_trials
 
 
 def scores(model, task, subjects=32, **groups):
@@ -153,8 +154,8 @@ def test_a_fixed_rate_fitted_to_the_bayesian_learner_rises_under_volatility():
     found = fit(
         trials, "volatile-bandit", "fixed-rate", pooled=True, split={"alpha": "phase"}, progress=False
     )
-    stable, volatile = found.parameters.query("parameter == 'alpha'")["estimate"]
-    assert volatile > 1.5 * stable
+    stable, volatile = found.parameters.query("parameter == 'alpha'").itertuples()
+    assert volatile.low > stable.high
 
 
 def test_the_continuous_volatile_filter_gains_more_when_the_mean_switches():
@@ -219,6 +220,34 @@ def test_a_trustee_returns_nothing_below_half_guilt_and_twice_the_investment_abo
     trials = simulate_model("inequity-aversion", "trust-game", {"guilt": [0.4, 0.6], "beta": 100}, 2)
     returned = trials.query("phase == 'repay'").astype({"choice": int}).eval("ratio = choice / received")
     assert returned.groupby("subject")["ratio"].agg(set).tolist() == [{0}, {2}]
+
+
+def test_no_task_has_a_setting_that_a_model_of_it_would_shadow():
+    for task, model in itertools.product(map(get_task, TASKS), map(get_model, MODELS)):
+        names = {p.name for p in (*model.parameters, *model.constants)}
+        assert not model.can_do(task) or names.isdisjoint(task.settings), (task, model)
+
+
+def test_vigor_is_the_same_whether_rewards_are_counted_or_in_cents():
+    task = get_task("free-operant", trials=40)
+    trials = simulate_model("vigor", task)
+    counted, cents = (latents("vigor", task, trials.assign(reward=k * trials["reward"])) for k in (1, 25))
+    np.testing.assert_allclose(counted["log_likelihood"], cents["log_likelihood"])
+
+
+def test_transfer_cannot_be_fitted_without_the_trials_that_gave_the_cues_their_values():
+    trials = pd.DataFrame({"stimulus": [1, 4], "cue": 5, "choice": "go", "reward": np.nan})
+    with pytest.raises(InputError, match="phase pavlovian"):
+        fit(trials, "pavlovian-transfer", "pavlovian")
+
+
+def test_among_many_options_the_baseline_pays_for_probabilities_only_if_they_help():
+    task, design = get_task("planning", depths=5), SimpleNamespace(model=get_model("pruning"))
+    plans = [*np.random.default_rng(0).choice(task.options, 90), *["LLLLL"] * 90]
+    read = read_trials(pd.DataFrame({"subject": np.repeat([1, 2], 90), "start": 1, "choice": plans}), task)
+    found = baseline(design, task, read.trials, ["subject"])
+    assert found["n_parameters"].tolist() == [0, 31]
+    assert found["log_likelihood"].tolist() == pytest.approx([-90 * np.log(32), 0])
 
 
 def test_an_investor_learns_who_repays_and_envy_lowers_trust():
