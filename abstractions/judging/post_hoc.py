@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crosslevel.abstractions.results import FitResult
 
 _LEAST_VARIANCE = 1e-4  # of log times, so that one or two responses cannot be predicted perfectly
+_FEW_OPTIONS = 4
 
 
 def baseline(design: Design, task: Any, trials: pd.DataFrame, by: list[str]) -> pd.DataFrame:
@@ -23,7 +24,8 @@ def baseline(design: Design, task: Any, trials: pd.DataFrame, by: list[str]) -> 
     At each stage of a trial, each set of options on offer has constant choice probabilities. For a model of
     response times there is also a constant rate of omissions, and one lognormal distribution of times. A
     choice that is left out is predicted under Jeffreys' prior, and the times pay one for each of their
-    two parameters.
+    two parameters. Among more than four options, choice is even unless a probability for each lowers the BIC:
+    otherwise their number alone would let any model win.
     """
     table = trials[by].assign(offer=0, size=1 + getattr(design.model, "two_responses", True))
     observed = design.model.encode(task, trials)["observed"]
@@ -39,8 +41,13 @@ def baseline(design: Design, task: Any, trials: pd.DataFrame, by: list[str]) -> 
     made, rows = table[table["answered"]], np.flatnonzero(observed)[table["answered"]]
     kinds = table.groupby(by)["answered"].transform("nunique")
     log_p = _log_shares(table, by, "answered", kinds)
-    log_p = log_p.add(_log_shares(made, [*by, "offer"], "response", made["size"]), fill_value=0)
-    count = (made.groupby([*by, "offer"])["size"].first() - 1).groupby(by).sum()
+    shares, even = _log_shares(made, [*by, "offer"], "response", made["size"]), -np.log(made["size"])
+    offers = made.assign(gain=shares["log_likelihood"] - even).groupby([*by, "offer"])
+    price = (made["size"] - 1) * np.log(made.groupby(by)["size"].transform("size")) / 2
+    guessed = (made["size"] > _FEW_OPTIONS) & (offers["gain"].transform("sum") < price)
+    log_p = log_p.add(shares.mask(guessed, even, axis=0), fill_value=0)
+    free = made.assign(free=(made["size"] - 1).mask(guessed, 0))
+    count = free.groupby([*by, "offer"])["free"].first().groupby(by).sum()
     count = count.add(table.groupby(by)["answered"].nunique() - 1, fill_value=0)
     if design.model.timed:
         logs = made[by].assign(time=np.log(trials["rt"].astype(float).clip(lower=1e-6).to_numpy()[rows]))
