@@ -15,7 +15,7 @@ from crosslevel.tasks.volatile_bandit import MAGNITUDES, VolatileBandit
 class Forecaster(Chooser):
     """Choice is a softmax, by ``beta``, of each arm's chance times its magnitude in hundreds.
 
-    A subclass writes `start`, `forecast` and `observe`.
+    A subclass writes `start`, `forecast` and `revise`.
     """
 
     task_type: type[Task] = VolatileBandit
@@ -25,7 +25,7 @@ class Forecaster(Chooser):
         """Return the probability that arm 1 pays."""
         raise NotImplementedError
 
-    def observe(self, p: Values, state: State, outcome: Array) -> tuple[State, Latents]:
+    def revise(self, p: Values, state: State, outcome: Array) -> tuple[State, Latents]:
         """Return the state and the latent variables, once `outcome` says whether arm 1 paid."""
         raise NotImplementedError
 
@@ -37,5 +37,5 @@ class Forecaster(Chooser):
         return load_jax().nn.log_softmax(p.beta * jnp.stack([chance, 1 - chance]) * trial["magnitudes"])
 
     def learned(self, p: Values, state: State, trial: Trial, chosen: Array) -> tuple[State, Latents]:
-        after, latents = self.observe(p, state, jnp.abs(chosen[1] - trial["reward"]))
+        after, latents = self.revise(p, state, jnp.abs(chosen[1] - trial["reward"]))
         return after, {"forecast": self.forecast(p, state, trial), **latents}

@@ -44,7 +44,7 @@ class Behrens(Forecaster):
     def forecast(self, p: Values, state: State, trial: Trial) -> Array:
         return trial["forecast"]
 
-    def observe(self, p: Values, state: State, outcome: Array) -> tuple[State, Latents]:
+    def revise(self, p: Values, state: State, outcome: Array) -> tuple[State, Latents]:
         precision, chance = _steps()
         belief = state * (outcome * CHANCE + (1 - outcome) * (1 - CHANCE))
         belief = jnp.einsum("kip,kij->kjp", belief / belief.sum(), precision)

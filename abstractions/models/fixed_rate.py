@@ -21,5 +21,5 @@ class FixedRate(Forecaster):
     def forecast(self, p: Values, state: State, trial: Trial) -> Array:
         return state
 
-    def observe(self, p: Values, state: State, outcome: Array) -> tuple[State, Latents]:
+    def revise(self, p: Values, state: State, outcome: Array) -> tuple[State, Latents]:
         return state + p.alpha * (outcome - state), {"prediction_error": outcome - state}

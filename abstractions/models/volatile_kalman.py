@@ -54,7 +54,7 @@ class VolatileKalman(Forecaster):
     def forecast(self, p: Values, state: State, trial: Trial) -> Array:
         return load_jax().nn.sigmoid(state[0])
 
-    def observe(self, p: Values, state: State, outcome: Array) -> tuple[State, Latents]:
+    def revise(self, p: Values, state: State, outcome: Array) -> tuple[State, Latents]:
         return _filtered(
             p, state, outcome - self.forecast(p, state, {}), lambda _, variance: jnp.sqrt(variance)
         )
