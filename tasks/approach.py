@@ -9,7 +9,7 @@ import numpy as np
 from crosslevel.core.errors import InputError
 from crosslevel.tasks import demands
 from crosslevel.tasks.base import Row
-from crosslevel.tasks.choice import ChoiceTask
+from crosslevel.tasks.choice import ChoiceTask, opposed
 from crosslevel.tasks.columns import Column, one_of
 from crosslevel.tasks.protocol import NONE, Agent, Epoch, Response
 from crosslevel.tasks.timed import classify
@@ -26,7 +26,6 @@ CHOICE = Column(
     required=True,
     aliases=("keypressed", "response", "action"),
 )
-_SURE = 5.0  # standard errors by which a file must contradict the task to be refused
 
 
 @dataclass
@@ -52,6 +51,7 @@ class ApproachTask(ChoiceTask):
 
     options = ("go", "nogo")
     demands: tuple[str, ...] = (demands.WITHHOLDING,)
+    withholding = True
     n_stimuli: int
 
     def seen(self, columns: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -75,12 +75,12 @@ class ApproachTask(ChoiceTask):
         if silent := trials["choice"].isna().sum():
             notes.append(f"Took {silent:,} trials without a choice to be nogo.")
         choice, reward = trials["choice"].fillna("nogo"), trials["reward"].astype(float)
-        better = reward - reward.groupby(trials["stimulus"].to_numpy()).transform("mean").to_numpy()
-        gains = better.where(choice == right, -better).where(right.notna())
-        if gains.mean() < -_SURE * gains.sem() or (len(trials) > 100 and (choice == "go").all()):
+        table = trials[["stimulus"]].assign(right=(choice == right).where(right.notna()), reward=reward)
+        table["reward"] -= table.groupby("stimulus")["reward"].transform("mean")
+        parts = [table, *(own for _, own in table.groupby("stimulus"))]
+        if any(opposed(own["right"], own["reward"]) for own in parts):
             raise InputError(
-                "In these trials the wrong action pays better, or nobody ever holds still. Check the codes "
-                "of stimulus and choice. If 1 is nogo and 2 is go, add --recode choice:1=nogo "
-                "--recode choice:2=go"
+                "In these trials the wrong action pays better. Check the codes of stimulus and choice, and "
+                "give each its meaning with --recode, as in --recode choice:1=nogo --recode choice:2=go"
             )
-        return trials.assign(choice=choice, reward=reward)
+        return trials.assign(choice=choice, reward=reward, rt=trials["rt"].where(choice == "go"))

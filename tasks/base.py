@@ -96,6 +96,8 @@ class Task:
         Its other standard figures, which `plot` draws by name.
     signed : str
         The 1/0 role that the sign of a response time may stand for in a file.
+    withholding : bool
+        Whether no response is a choice too, whose outcome counts.
     """
 
     name: str = ""
@@ -117,6 +119,7 @@ class Task:
     curve_title: str = "Learning curves"
     charts: tuple[str, ...] = ()
     signed: str = ""
+    withholding: bool = False
 
     def __init__(self, **settings: Any) -> None:
         self.name = self.name or type(self).__name__
@@ -171,9 +174,23 @@ class Task:
         """Return the settings that a checked table shows the task to have had, such as its length."""
         return {}
 
+    def chances(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        """Return, for each setting that is a probability, whether its event came; NaN where it could not."""
+        return {}
+
+    def other_odds(self, trials: pd.DataFrame) -> dict[str, float]:
+        """Return the `chances` not given whose default the trials rule out, to the nearest 5%."""
+        found, declared = {}, {parameter.name: parameter for parameter in self.parameters}
+        for name, events in self.chances(trials).items():
+            if name not in self.given and (count := events.count()):
+                seen = events.mean()
+                if abs(seen - self.settings[name]) > 0.03 + 2 / count**0.5:  # four standard errors, or more
+                    found[name] = float(max(round(20 * seen) / 20, declared[name].low))
+        return found
+
     def matching(self, trials: pd.DataFrame) -> Task:
         """Return this task with the settings that `trials` imply, except for those that were given."""
-        implied = self.implied(trials).items()
+        implied = {**self.implied(trials), **self.other_odds(trials)}.items()
         return get_task(self, **{k: v for k, v in implied if k not in self.given and v != self.settings[k]})
 
     def run(

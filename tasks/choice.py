@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.base import Row
 from crosslevel.tasks.columns import Column, binary
@@ -28,6 +29,22 @@ def chose(trials: pd.DataFrame, option: pd.Series | str) -> pd.Series:
     """Return whether each choice was `option`, as 1 or 0; NaN if either is missing."""
     known = trials["choice"].notna() & (isinstance(option, str) or option.notna())
     return (trials["choice"] == option).astype(float).where(known)
+
+
+def opposed(first: pd.Series, second: pd.Series) -> bool:
+    """Return whether two columns correlate below -0.15, and below zero by four standard errors."""
+    both = first.to_frame("first").assign(second=second.to_numpy()).astype(float).dropna()
+    return bool(both.corr().to_numpy()[0, 1] < min(-0.15, -4 / max(len(both), 1) ** 0.5))
+
+
+def check_codes(trials: pd.DataFrame, options: Sequence[str], appeal: pd.Series) -> None:
+    """Refuse choices of the second of two `options` that run against its `appeal`: the codes are swapped."""
+    first, second = options
+    if opposed(chose(trials, second), appeal.rank()):
+        raise InputError(
+            f"In these trials {second} is chosen less the better its offer. If 1 is {first} and 0 is "
+            f"{second}, add --recode choice:1={first} --recode choice:0={second}"
+        )
 
 
 class ChoiceTask(TimedTask):

@@ -105,6 +105,8 @@ class Clock(LatencyTask):
             notes.append("No column for block: took each change of schedule to start one.")
             changed = histories(trials)["schedule"].shift() != trials["schedule"]
             trials = trials.assign(block=histories(trials.assign(changed=changed))["changed"].cumsum())
+        if "deadline" in trials and trials["deadline"].isna().all():
+            trials = trials.drop(columns="deadline")
         turn = trials.get("deadline", self.deadline)
         if "deadline" not in {*trials, *self.given}:
             piled = (trials["rt"] >= _SHORT).sum() > 1 and trials["rt"].max() < _SHORT + _SLACK

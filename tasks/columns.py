@@ -139,6 +139,13 @@ def plain_numbers(column: Any) -> Any:
     return None if np.isinf(values).any() else type(column)(values, column.index)
 
 
+def check_merged(cells: Any, values: Any, codes: Mapping[str, str]) -> None:
+    """Refuse a recoding of one code that makes it the same as the only other, as when 2 alone is recoded."""
+    if values.nunique() == 1 and len(found := set(map(canonical, cells.unique()))) == 2:
+        for left in found.difference(codes) if not found.isdisjoint(codes) else ():
+            raise InputError(f"Every choice is now {values.iloc[0]}. Add --recode choice:{left}=VALUE too.")
+
+
 def braced(text: str) -> str:
     """Return a user's text in the form that `refuse` prints as it is."""
     return text.replace("{", "{{").replace("}", "}}")

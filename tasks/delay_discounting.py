@@ -8,7 +8,7 @@ import numpy as np
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks import demands
 from crosslevel.tasks.base import Row
-from crosslevel.tasks.choice import TIMING, ChoiceTask, chose
+from crosslevel.tasks.choice import TIMING, ChoiceTask, check_codes, chose
 from crosslevel.tasks.columns import Column, between, one_of, refuse
 from crosslevel.tasks.keyed import count, rounds
 from crosslevel.tasks.protocol import Agent, Display
@@ -110,6 +110,13 @@ class DelayDiscounting(ChoiceTask):
             "the later delay, {delay_later:g} days, is not longer than the sooner, {delay_sooner:g}. Check "
             "their columns, or leave such rows out with --keep.",
         )
+        smaller = trials["amount_later"] < trials["amount_sooner"]
+        refuse(
+            trials,
+            smaller & (smaller.mean() > 0.5),
+            "the later amount, {amount_later:g}, is below the sooner, as most are. Check their columns.",
+        )
+        check_codes(trials, self.options, _rates(trials))
         return trials
 
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks import demands
-from crosslevel.tasks.base import Row
-from crosslevel.tasks.choice import TIMING, ChoiceTask, chose
-from crosslevel.tasks.columns import Column, between, number, one_of
+from crosslevel.tasks.base import Row, histories
+from crosslevel.tasks.choice import TIMING, ChoiceTask, check_codes, chose
+from crosslevel.tasks.columns import Column, between, number, one_of, refuse
 from crosslevel.tasks.keyed import by_trial, count, most_trials, rounds
 from crosslevel.tasks.protocol import AMOUNT, CHANCE, EFFORT, Agent, Display
 from crosslevel.tasks.timed import DEADLINE, RT, classify
@@ -22,6 +23,10 @@ AMOUNTS = (1.24, 4.30)
 """The least and the most that the hard option pays."""
 MOST_PRESSES = 200
 HARD_PRESSES = 100
+
+
+def _chance(cell: str) -> float:
+    return between(1e-7, 100)(cell[:-1]) / 100 if cell.endswith("%") else between(1e-9, 1)(cell)
 
 
 class EffortChoice(ChoiceTask):
@@ -45,7 +50,11 @@ class EffortChoice(ChoiceTask):
     columns = (
         Column("amount", "what the hard option pays", between(0, np.inf), True, True, ("hardamount",)),
         Column(
-            "probability", "the chance of payment, 0 to 1", between(1e-9, 1), required=True, complete=True
+            "probability",
+            "a chance up to 1, or as in 88%; for 88 use probability_percent",
+            _chance,
+            True,
+            True,
         ),
         Column(
             "probability_percent", "0 to 100", between(1e-7, 100), complete=True, scales=("probability", 100)
@@ -103,7 +112,8 @@ class EffortChoice(ChoiceTask):
         return classify(trials, {option: trials["choice"] == option for option in self.options})
 
     def measures(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
-        hard, large = chose(trials, "hard"), trials["amount"] > np.mean(AMOUNTS)
+        hard, amounts = chose(trials, "hard"), histories(trials)["amount"]
+        large = trials["amount"] > (amounts.transform("min") + amounts.transform("max")) / 2
         return {
             "hard": hard,
             "hard_small": hard.where(~large),
@@ -126,6 +136,25 @@ class EffortChoice(ChoiceTask):
         return {**super().implied(trials), "trials": most_trials(trials)}
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        effort, *others = sorted(set(self.settings["efforts"]))
         if "effort" not in trials:
-            notes.append(f"No column for effort: took the hard option to need {HARD_PRESSES} presses.")
-        return trials.assign(effort=trials.get("effort", HARD_PRESSES), reward=trials.get("reward", np.nan))
+            if others:
+                raise InputError("efforts has several values. Name their column with --column effort=HEADER.")
+            notes.append(f"No column for effort: took the hard option to need {effort} presses.")
+        trials = trials.assign(effort=trials.get("effort", effort), reward=trials.get("reward", np.nan))
+        self.assume(notes, "easy_amount", "easy_effort")
+        if self.given.keys().isdisjoint({"easy_effort", "efforts"}):
+            light = trials["effort"] <= self.settings["easy_effort"]
+            refuse(
+                trials,
+                light & (light.mean() > 0.5),
+                "the hard option's {effort:g} presses are no more than the easy one's. Give those with "
+                "--set easy_effort=PRESSES.",
+            )
+        if "easy_amount" not in self.given and trials["amount"].min() > AMOUNTS[1]:
+            raise InputError(
+                f"The hard option pays at least {trials['amount'].min():g}, and the easy one 1. Give amounts "
+                "in units of the easy one, not in cents or points. If they are, add --set easy_amount=1"
+            )
+        check_codes(trials, self.options, trials["amount"] * trials["probability"] / trials["effort"])
+        return trials

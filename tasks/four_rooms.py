@@ -1,7 +1,7 @@
 """Finding a goal through four rooms that doorways join (Botvinick, Niv & Barto 2009)."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -49,7 +49,7 @@ LEADS_TO = np.array(
 """The cell that each move from each cell reaches. One into a wall goes nowhere."""
 MARKS = np.array([PLAN[y][x] for y, x in CELLS])
 START, GOAL = (MARKS.tolist().index(mark) for mark in "SG")
-_BINS = 20
+_BINS, _MOST_MOVES = 20, 50_000
 
 
 class FourRooms(ChoiceTask):
@@ -57,7 +57,7 @@ class FourRooms(ChoiceTask):
 
     name = "four-rooms"
     summary = "Walk through four rooms to a distant goal, again and again: subgoals and temporal abstraction"
-    parameters = (count("trials", 5000, "number of moves, over all episodes", most=50_000), *TIMING)
+    parameters = (count("trials", 5000, "number of moves, over all episodes", most=_MOST_MOVES), *TIMING)
     options = tuple(MOVES)
     display = Display(tuple((move,) for move in range(len(MOVES))))
     demands = (demands.NAVIGATION,)
@@ -94,6 +94,9 @@ class FourRooms(ChoiceTask):
 
     def statistics(self, trials: pd.DataFrame) -> Mapping[str, float]:
         return {"goals": float((trials["reward"] > 0).sum())}
+
+    def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
+        return {**super().implied(trials), "trials": min(int(histories(trials).size().max()), _MOST_MOVES)}
 
     def traces(self, trials: pd.DataFrame) -> Mapping[str, tuple[pd.Series, pd.Series]]:
         width = -(-self.settings["trials"] // _BINS)

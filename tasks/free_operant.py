@@ -10,7 +10,7 @@ from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING
 from crosslevel.tasks.columns import Column, between, number, one_of
-from crosslevel.tasks.keyed import count, most_trials
+from crosslevel.tasks.keyed import count, most_trials, share
 from crosslevel.tasks.latency import LatencyTask
 from crosslevel.tasks.protocol import Agent
 from crosslevel.tasks.timed import DEADLINE, RT, deadline
@@ -73,6 +73,11 @@ class FreeOperant(LatencyTask):
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
         return {**super().implied(trials), "trials": most_trials(trials)}
 
+    def chances(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        paid = share(trials["reward"] > 0, trials["rt"].notna() & trials["reward"].notna())
+        return {f"p_{name}": paid.where(trials["schedule"] == name) for name in SCHEDULES}
+
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        self.assume(notes, "interval", "wait", "outcome")
         known = {"block": trials.get("block", 1), "schedule": trials.get("schedule")}
         return super().check(trials.assign(reward=trials["reward"].astype(float), **known), notes)

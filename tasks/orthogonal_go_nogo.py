@@ -10,7 +10,7 @@ from crosslevel.tasks.approach import CHOICE, ApproachTask
 from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING, chose
 from crosslevel.tasks.columns import Column, one_of, refuse
-from crosslevel.tasks.keyed import count, most_trials, one_hot, rounds
+from crosslevel.tasks.keyed import count, most_trials, one_hot, rounds, share
 from crosslevel.tasks.protocol import STATE, Agent, Display
 from crosslevel.tasks.timed import DEADLINE, RT, deadline
 
@@ -88,6 +88,10 @@ class OrthogonalGoNoGo(ApproachTask):
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
         return {**super().implied(trials), "trials": most_trials(trials)}
 
+    def chances(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        better = trials["reward"] == trials["stimulus"] % 2
+        return {"validity": share(better == (trials["choice"] == _right(trials)), trials["reward"].notna())}
+
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         refuse(
             trials,
@@ -95,6 +99,8 @@ class OrthogonalGoNoGo(ApproachTask):
             "stimulus {stimulus} has the outcome {reward:g}, but 1 and 3 are to win, and 2 and 4 to avoid a "
             "loss. Give each code its number with --recode stimulus:CODE=NUMBER.",
         )
+        if blank := trials["reward"].isna().sum():
+            notes.append(f"Took {blank:,} empty outcomes to teach nothing. If they were neutral, write 0.")
         return self.complete(trials, _right(trials), notes)
 
 

@@ -12,7 +12,7 @@ from crosslevel.tasks.approach import CHOICE, GO, NOGO, ApproachTask
 from crosslevel.tasks.base import Row
 from crosslevel.tasks.choice import TIMING, chose
 from crosslevel.tasks.columns import Column, between, one_of, refuse
-from crosslevel.tasks.keyed import count, most_trials, one_hot, rounds
+from crosslevel.tasks.keyed import count, most_trials, one_hot, rounds, share
 from crosslevel.tasks.protocol import IMAGE, NONE, Agent, Display
 from crosslevel.tasks.timed import DEADLINE, RT
 
@@ -35,9 +35,9 @@ class PavlovianTransfer(ApproachTask):
     name = "pavlovian-transfer"
     summary = "Do cues that merely predict gains and losses prompt and check a learned action?"
     parameters = (
-        count("instrumental", 120, "trials of learning to go or not"),
-        count("pavlovian", 60, "trials of watching a cue and its outcome"),
-        count("transfer", 90, "trials with both, and no feedback"),
+        count("instrumental_trials", 120, "trials of learning to go or not"),
+        count("pavlovian_trials", 60, "trials of watching a cue and its outcome"),
+        count("transfer_trials", 90, "trials with both, and no feedback"),
         Parameter("validity", 0.75, 0.5, 1, "", "chance that the right action wins 1, and does not lose 1"),
         *TIMING,
     )
@@ -62,7 +62,7 @@ class PavlovianTransfer(ApproachTask):
     def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
         stimuli, cues = range(1, STIMULI + 1), range(1, len(VALUES) + 1)
         for phase, pairs in zip(PHASES, [(stimuli, [0]), ([0], cues), (stimuli, cues)], strict=True):
-            length, cells = self.settings[phase], list(itertools.product(*pairs))
+            length, cells = self.settings[f"{phase}_trials"], list(itertools.product(*pairs))
             dealt = np.stack([rounds(rng, cells, length) for rng in rngs], axis=2)
             misleading = np.stack([rng.random(length) >= self.settings["validity"] for rng in rngs], axis=1)
             shown = np.tile([NONE if phase == "pavlovian" else GO, NOGO], (len(rngs), 1))
@@ -97,8 +97,14 @@ class PavlovianTransfer(ApproachTask):
         return {"transfer": (value, chose(trials, "go").where(trials["phase"] == "transfer"))}
 
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
-        lengths = {phase: max(most_trials(trials[trials["phase"] == phase]), 1) for phase in PHASES}
+        lengths = {
+            f"{phase}_trials": max(most_trials(trials[trials["phase"] == phase]), 1) for phase in PHASES
+        }
         return {**super().implied(trials), **lengths}
+
+    def chances(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        taught = (trials["phase"] == "instrumental") & trials["reward"].notna()
+        return {"validity": share((trials["reward"] > 0) == (trials["choice"] == _right(trials)), taught)}
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         trials = trials.assign(**trials[["stimulus", "cue"]].astype(float).fillna(0).astype(int))
@@ -110,8 +116,19 @@ class PavlovianTransfer(ApproachTask):
             "stimulus {stimulus} and cue {cue} do not fit the phase. An instrumental trial shows a stimulus, "
             "a pavlovian one a cue, and one of transfer both. Mend their codes.",
         )
+        reward, usual = trials["reward"].astype(float), trials["cue"].map(dict(enumerate(VALUES, 1)))
+        mean = reward.where(phase == "pavlovian").groupby(trials["cue"].to_numpy()).transform("mean")
+        refuse(
+            trials.assign(mean=mean, usual=usual),
+            (mean - usual).abs() > 0.75,
+            "cue {cue} is followed by {mean:.2g} on average, not {usual:g}. Number the cues from 1 (worst) "
+            "through 3 (neutral) to 5 (best), with --recode cue:CODE=NUMBER.",
+        )
+        if reward[phase == "transfer"].abs().max() == 0:
+            notes.append("Took the outcomes of 0 in the phase transfer to mean that there was no feedback.")
+            reward = reward.mask(phase == "transfer")
         watched = trials["choice"].mask(phase == "pavlovian", "nogo")
-        return self.complete(trials.assign(phase=phase, choice=watched), _right(trials), notes)
+        return self.complete(trials.assign(phase=phase, choice=watched, reward=reward), _right(trials), notes)
 
 
 def _right(trials: pd.DataFrame) -> pd.Series:

@@ -143,6 +143,8 @@ class Planning(ChoiceTask):
             moves.notna() & (moves != depth),
             "the plan {choice} does not have {depth} moves. Mend it.",
         )
+        if "reward" not in trials:
+            self.assume(notes, "large_loss")
         task: Any = self.matching(trials)
         unknown = ~trials["depth"].isin(task.settings["depths"])
         refuse(trials, unknown, "a depth of {depth} is not among the task's depths. Leave that setting out.")

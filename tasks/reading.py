@@ -98,6 +98,10 @@ def read_trials(
     if "rt" in roles.known:
         trials["rt"] = checks.response_times(trials, "sign" in roles.known, notes)
     trials = task.check(trials.drop(columns="rt_ms", errors="ignore"), notes)
+    notes += [
+        f"Took {name} to be {chance:g}, as these trials show. If it was not, use --set {name}=VALUE."
+        for name, chance in task.other_odds(trials).items()
+    ]
     task = task.matching(trials)
     if names is not None and len(names) > 1:
         sources.check_recurrence(

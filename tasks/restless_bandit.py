@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING, ChoiceTask, chose
@@ -81,7 +82,7 @@ class RestlessBandit(GaussianBandit):
             "decay", 0.9836, 0, 0.9999, "", "share of its distance from 50 that a mean keeps", "Daw 2006"
         ),
         Parameter("drift", 2.8, 0.01, 20, "points", "standard deviation of each step of a mean", "Daw 2006"),
-        Parameter("noise", 4.0, 0.01, 50, "points", "standard deviation of a payoff", "Daw 2006"),
+        Parameter("payoff_sd", 4.0, 0.01, 50, "points", "standard deviation of a payoff", "Daw 2006"),
         *TIMING,
     )
     options = ("1", "2", "3", "4")
@@ -92,7 +93,7 @@ class RestlessBandit(GaussianBandit):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        decay, drift, noise = (self.settings[name] for name in ("decay", "drift", "noise"))
+        decay, drift, noise = (self.settings[name] for name in ("decay", "drift", "payoff_sd"))
         self.process = Process(4, 50.0, drift / (1 - decay**2) ** 0.5, decay, drift, noise)
 
     def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
@@ -129,3 +130,11 @@ class RestlessBandit(GaussianBandit):
 
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
         return {**super().implied(trials), "trials": most_trials(trials)}
+
+    def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        self.assume(notes, "decay", "drift", "payoff_sd")
+        trials = super().check(trials, notes)
+        unused = sorted(set(self.options).difference(trials["choice"].dropna()))
+        if unused and trials["subject"].nunique() > 2 and trials["choice"].count() > 300:
+            raise InputError(f"Nobody chooses arm {unused[0]}, but this task has four. Check the codes.")
+        return trials

@@ -17,6 +17,7 @@ from crosslevel.tasks.columns import (
     binary,
     braced,
     canonical,
+    check_merged,
     composed,
     each,
     header_key,
@@ -283,9 +284,9 @@ class Roles:
             notes.append("Took the trials whose response time is recoded as missing to have no response.")
         parsed: dict[str, pd.Series] = {}
         time = next((columns[name] for name in TIMES if name in columns), None)
+        lost = ("choice", "chosen_side", "correct", "sign", *["reward"] * (not self.task.withholding))
         for name, column in columns.items():
-            role = self.known[name]
-            blanked = missed.any() and name in ("choice", "chosen_side", "correct", "reward", "sign")
+            role, blanked = self.known[name], missed.any() and name in lost
             values = self._parse(column.astype(object).mask(missed) if blanked else column, role, time)
             parsed |= {role.scales[0]: (values / role.scales[1]).round(12)} if role.scales else {name: values}
         if "responded" in parsed:
@@ -330,6 +331,8 @@ class Roles:
                 f"--recode {role.name}:{example}=VALUE (no VALUE for missing), or name another column "
                 f"with --column {role.name}=HEADER.{_other_codes(role, example, column)}",
             )
+        if codes and role.name == "choice":
+            check_merged(column[values.notna()], values.dropna(), codes)
         if role.complete:
             refuse(
                 column.to_frame(),

@@ -61,6 +61,11 @@ class TimedTask(Task):
         upper = self.upper(trials)
         return classify(trials, {"correct": upper == 1, "error": upper == 0})
 
+    def assume(self, notes: list[str], *names: str) -> None:
+        """Note the defaults on which a fit will rest, of settings that no file shows."""
+        if taken := [f"{name}={self.settings[name]:g}" for name in names if name not in self.given]:
+            notes.append(f"Took the task to have {', '.join(taken)}. If not, use --set NAME=VALUE.")
+
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
         stated = trials["deadline"].unique() if "deadline" in trials else []
         return {"deadline": float(stated[0]) if len(stated) == 1 and 0 < stated[0] <= PATIENCE else 0.0}

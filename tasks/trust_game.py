@@ -10,7 +10,7 @@ from crosslevel.tasks import demands
 from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, between, canonical, one_of, refuse
-from crosslevel.tasks.keyed import count, rounds
+from crosslevel.tasks.keyed import count, most_trials, rounds
 from crosslevel.tasks.protocol import NONE, Agent, Display
 from crosslevel.tasks.timed import DEADLINE, RT, classify
 
@@ -22,6 +22,7 @@ GROWTH = 3
 FAIR = 2
 """A partner who repays returns this many times the investment."""
 RICHEST = 50
+_MOST_ROUNDS, _MOST_PARTNERS = 1000, 20
 _ROLES = {"invest": "invest", "investor": "invest", "repay": "repay", "trustee": "repay"}
 _AMOUNT = between(0, GROWTH * RICHEST, whole=True)
 
@@ -33,7 +34,7 @@ class TrustGame(ChoiceTask):
     summary = "Send money that triples to partners who may repay it, and then repay others"
     parameters = (
         Parameter("partners", (0.8, 0.2, 0.8, 0.2), 0, 1, "", "share of rounds in which each partner repays"),
-        count("rounds", 10, "rounds with each partner", most=1000),
+        count("rounds", 10, "rounds with each partner", most=_MOST_ROUNDS),
         count("offers", 20, "investments received as trustee", least=0),
         count("endowment", 10, "what the investor has in each round", most=RICHEST),
         count("trustee_endowment", 10, "what the trustee has", least=0, most=RICHEST),
@@ -44,7 +45,7 @@ class TrustGame(ChoiceTask):
     counters = ("partner", "phase")
     columns = (
         Column("phase", "invest or repay", one_of(_ROLES), complete=True, aliases=("role",)),
-        Column("partner", "the partner's name or number", canonical, complete=True, aliases=("partnerid",)),
+        Column("partner", "the partner's name or number", canonical, aliases=("partnerid",)),
         Column("reliability", "the share of rounds in which the partner repays", between(0, 1)),
         Column("received", "as trustee, the investment before it is tripled", _AMOUNT),
         Column("choice", "the whole amount sent", lambda cell: str(_AMOUNT(cell)), True, aliases=("sent",)),
@@ -115,7 +116,22 @@ class TrustGame(ChoiceTask):
         kinds = {name: found[f"invested_{name}"] for name in ("reliable", "unreliable")} | {"other": others}
         return {f"{name} partners": (x, invested) for name, invested in kinds.items()}
 
+    def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
+        investing = trials[trials["phase"] == "invest"]
+        found = {**super().implied(trials), "offers": most_trials(trials[trials["phase"] == "repay"])}
+        if investing.empty:
+            return found
+        partners = histories(investing, "partner")
+        found["rounds"] = min(int(partners.size().max()), _MOST_ROUNDS)
+        if investing["reliability"].notna().all():
+            each = histories(partners.head(1))["reliability"].agg(lambda own: tuple(sorted(own)))
+            found["partners"] = each.value_counts().index[0][:_MOST_PARTNERS]
+        return found
+
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        self.assume(notes, "endowment", "trustee_endowment")
+        if "reward" not in trials:
+            notes.append("No column for reward, the amount repaid, so nothing is learned about a partner.")
         found = trials.reindex(columns=["reliability", "received", "reward"]).astype(float)
         phase = trials.get("phase", (found["received"] > 0).map({True: "repay", False: "invest"}))
         if "partner" not in trials:
@@ -124,6 +140,8 @@ class TrustGame(ChoiceTask):
         refuse(
             trials, (phase == "repay") & found["received"].isna(), "received is empty. Give the investment."
         )
+        refuse(trials, (phase == "invest") & trials["partner"].isna(), "partner is empty. Fill it in.")
+        trials["partner"] = trials["partner"].fillna("0")
         trials["received"] = found["received"].fillna(0).astype(int)
         sent = trials["choice"].astype(float)
         refuse(
@@ -132,7 +150,6 @@ class TrustGame(ChoiceTask):
             "more is sent than the player has. Give the investor's money with --set endowment=AMOUNT, and "
             "received before it is tripled.",
         )
-        refuse(
-            trials, found["reward"] > GROWTH * sent, "{reward:g} is repaid for {choice}. Check their columns."
-        )
-        return trials.assign(reward=trials["reward"].where(phase == "invest"))
+        reward = found["reward"].where(phase == "invest")
+        refuse(trials, reward > GROWTH * sent, "{reward:g} is repaid for {choice}. Check their columns.")
+        return trials.assign(reward=reward)

@@ -44,7 +44,7 @@ class TwoStep(ChoiceTask):
         Column(
             "choice",
             "the first choice: 1 or 2, or 0 if missed",
-            one_of({0: None, 1: "1", 2: "2"}),
+            one_of({0: "0", 1: "1", 2: "2"}),
             required=True,
             aliases=("choice1", "level1choice", "firstchoice"),
         ),
@@ -129,7 +129,13 @@ class TwoStep(ChoiceTask):
     def implied(self, trials: pd.DataFrame) -> Mapping[str, Any]:
         return {**super().implied(trials), "trials": most_trials(trials)}
 
+    def chances(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        return {"p_common": share(trials["transition"] == "common", trials["transition"].notna())}
+
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        for name in trials.columns.intersection(["choice", "state", "second_choice"]):
+            _check_zeros(trials, name)
+        trials = trials.assign(choice=trials["choice"].mask(trials["choice"] == "0"))
         first, second = (
             trials["choice"].astype(float),
             trials["second_choice"].astype(float).replace(0, np.nan),
@@ -157,6 +163,19 @@ class TwoStep(ChoiceTask):
             transition=(state == first).map({True: "common", False: "rare"}).where(state.notna()),
             second_choice=second,
             reward=trials["reward"].where(second.notna()),
+        )
+
+
+def _check_zeros(trials: pd.DataFrame, name: str) -> None:
+    """Refuse options that are numbered from 0, which would be taken for misses."""
+    codes = trials[name].astype(float)
+    if (top := codes.max()) == 1 or (top == 3 and (codes == 1).any()):
+        shift = " ".join(f"--recode {name}:{code}={code + 1}" for code in range(int(top) + 1))
+        refuse(
+            trials,
+            codes == 0,
+            f"{name} is 0, and never {top + 1:g}. If it counts from 0, add {shift}. If 0 is a miss, add "
+            f"--recode {name}:0=",
         )
 
 

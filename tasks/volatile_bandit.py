@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crosslevel.core.errors import InputError
 from crosslevel.core.parameters import Parameter
 from crosslevel.tasks import demands
 from crosslevel.tasks.base import Row, histories
-from crosslevel.tasks.choice import REWARD, TIMING, ChoiceTask, chose
-from crosslevel.tasks.columns import Column, between, one_of
+from crosslevel.tasks.choice import REWARD, TIMING, ChoiceTask, chose, opposed
+from crosslevel.tasks.columns import Column, between, one_of, refuse
 from crosslevel.tasks.keyed import by_trial, count, most_trials, one_hot, share
 from crosslevel.tasks.protocol import AMOUNT, STATE, Agent, Display
 from crosslevel.tasks.timed import DEADLINE, RT, classify
@@ -49,7 +50,7 @@ class VolatileBandit(ChoiceTask):
         *(Column(name, "the points shown, 0 to 100", between(0, 100), complete=True) for name in MAGNITUDES),
         Column("best", "the arm that is likelier to pay, 1 or 2", _arm),
         Column("choice", "the arm chosen, 1 or 2", _arm, required=True),
-        replace(REWARD, expects="1 (the chosen arm paid) or 0", aliases=("outcome", "feedback")),
+        replace(REWARD, expects="1 (the chosen arm paid) or 0", aliases=("feedback",)),
         RT,
         DEADLINE,
     )
@@ -117,6 +118,10 @@ class VolatileBandit(ChoiceTask):
         varied = "on" if (trials[MAGNITUDES[0]] != trials[MAGNITUDES[1]]).any() else "off"
         return {**super().implied(trials), **lengths, "first": trials["phase"].iloc[0], "magnitudes": varied}
 
+    def chances(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
+        paid = 1 - (chose(trials, trials["best"]) - trials["reward"]).abs()
+        return {f"p_{phase}": paid.where(trials["phase"] == phase) for phase in PHASES}
+
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         one, two = MAGNITUDES
         if one not in trials and two not in trials:
@@ -125,6 +130,16 @@ class VolatileBandit(ChoiceTask):
             notes.append("Only one magnitude has a column: took the two to add up to 100.")
         if "phase" not in trials:
             notes.append("No column for phase: took all trials as volatile.")
+        for name in trials.columns.intersection(MAGNITUDES):
+            small = (trials[name] % 1 > 0) & (trials[name].max() <= 1)
+            refuse(
+                trials, small, f"no {name} is above 1, but they are points from 0 to 100. Give the points."
+            )
         first = trials.get(one, 100 - trials.get(two, 50))
         magnitudes = {one: first, two: trials.get(two, 100 - first)}
-        return trials.assign(phase=trials.get("phase", "volatile"), best=trials.get("best"), **magnitudes)
+        trials = trials.assign(phase=trials.get("phase", "volatile"), best=trials.get("best"), **magnitudes)
+        if opposed(chose(trials, trials["best"]), trials["reward"]):
+            raise InputError(
+                "In these trials the arm named best pays less often. Check its codes and choice's."
+            )
+        return trials

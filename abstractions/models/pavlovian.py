@@ -8,6 +8,7 @@ from crosslevel.abstractions.backend import jnp, load_jax
 from crosslevel.abstractions.choice import Chooser, rate
 from crosslevel.abstractions.declarations import Array, Free
 from crosslevel.abstractions.model import Latents, State, Trial, Values
+from crosslevel.core.errors import InputError
 from crosslevel.tasks import NONE, demands
 from crosslevel.tasks.approach import GO, ApproachTask
 
@@ -85,6 +86,15 @@ class Pavlovian(GoBias):
     name = "pavlovian"
     summary = "The same, and the value of what is shown prompts or checks action"
     parameters: tuple[Free, ...] = (*GoBias.parameters, PAVLOVIAN)
+
+    def encode(self, task: Any, trials: Any) -> dict[str, np.ndarray]:
+        outcomes = trials["reward"][trials["cue"] > 0] if demands.TRANSFER in task.demands else trials[:0]
+        if len(outcomes) and outcomes.isna().all():
+            raise InputError(
+                f"{self.name} learns each cue's value from its outcomes, and these trials have none. "
+                "Give the trials of the phase pavlovian too."
+            )
+        return super().encode(task, trials)
 
     def urge(self, p: Values, value: Array) -> Array:
         return p.go_bias + p.pavlovian * value

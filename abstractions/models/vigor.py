@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from crosslevel.abstractions.backend import jnp
 from crosslevel.abstractions.declarations import Array, Free
 from crosslevel.abstractions.latency import LatencyModel
@@ -30,6 +32,12 @@ class Vigor(LatencyModel):
 
     def size(self, task: Any) -> float:
         return task.pause
+
+    def encode(self, task: Any, trials: Any) -> dict[str, np.ndarray]:
+        """Count rewards in units of the mean one, as `initial` does, whether a file has points or cents."""
+        reward = trials["reward"].astype(float)
+        unit = reward[reward > 0].mean() if (reward > 0).any() else 1
+        return super().encode(task, trials.assign(reward=reward / unit))
 
     def start(self, p: Values, size: float) -> State:
         return {"rate": p.initial + jnp.zeros(()), "pause": jnp.array(size)}

@@ -20,7 +20,7 @@ SHORT = {
     "restless-bandit": {"trials": 30},
     "volatile-bandit": {"stable": 20, "volatile": 45},
     "orthogonal-go-nogo": {"trials": 24},
-    "pavlovian-transfer": {"instrumental": 12, "pavlovian": 5, "transfer": 30},
+    "pavlovian-transfer": {"instrumental_trials": 12, "pavlovian_trials": 5, "transfer_trials": 30},
     "free-operant": {"trials": 50},
     "effort-choice": {},
     "delay-discounting": {},
@@ -125,6 +125,54 @@ def test_trust_partners_repay_double_on_their_share_of_rounds(play):
     assert repaid.to_dict() == pytest.approx({0.2: 0.2 * 6, 0.8: 0.8 * 6})
 
 
+@pytest.mark.parametrize(
+    ("name", "odds"),
+    [
+        ("two-step", {"p_common": 0.8}),
+        ("orthogonal-go-nogo", {"validity": 0.7}),
+        ("volatile-bandit", {"p_stable": 0.9, "p_volatile": 0.8}),
+        ("free-operant", {"p_lean": 0.2, "p_rich": 0.5}),
+    ],
+)
+def test_a_file_tells_odds_other_than_the_default_unless_they_are_given(name, odds, play):
+    trials, _ = play(get_task(name, **odds), guessing(), range(10))
+    read = read_trials(trials, name)
+    assert odds.items() <= read.task.settings.items() and "as these trials show" in str(read.notes)
+    given = dict.fromkeys(odds, 0.6)
+    assert given.items() <= read_trials(trials, get_task(name, **given)).task.settings.items()
+
+
+def test_a_nogo_logged_with_a_time_keeps_its_outcome_and_loses_the_time():
+    table = pd.DataFrame({"cue": 3, "choice": [0, 1, 0], "reward": [1, 0, 1], "rt": [0, 0.4, 1.5]})
+    trials = read_trials(table, "orthogonal-go-nogo", recode={"rt": {0: ""}}).trials
+    assert trials["reward"].tolist() == [1, 0, 1] and trials["rt"].dropna().tolist() == [0.4]
+
+
+def test_recoding_only_one_of_the_codes_1_and_2_is_refused():
+    table = pd.DataFrame({"amount": 2, "probability": 0.5, "choice": [1, 2]})
+    with pytest.raises(InputError, match="choice:1=VALUE"):
+        read_trials(table, "effort-choice", recode={"choice": {2: "hard"}})
+
+
+def test_zeros_logged_during_transfer_are_not_feedback(play):
+    trials, _ = play(get_task("pavlovian-transfer", **SHORT["pavlovian-transfer"]), guessing())
+    read = read_trials(trials.fillna({"reward": 0}), "pavlovian-transfer")
+    np.testing.assert_array_equal(read.trials["reward"], trials["reward"])
+
+
+def test_an_effort_file_takes_percent_signs_and_the_effort_that_was_set():
+    table = pd.DataFrame({"amount": [2], "probability": "88%", "choice": "hard"})
+    trials = read_trials(table, get_task("effort-choice", efforts=60)).trials
+    assert trials.loc[0, ["probability", "effort"]].tolist() == [0.88, 60]
+
+
+def test_a_trust_file_tells_its_partners_and_rounds(play):
+    design = {"partners": (0.25, 0.5, 1.0), "rounds": 4, "offers": 3}
+    trials, _ = play(get_task("trust-game", **design), guessing(), range(2))
+    strangers = trials.assign(partner=trials["partner"].replace(0, np.nan))
+    assert design.items() <= read_trials(strangers, "trust-game").task.settings.items()
+
+
 def test_a_matlab_struct_array_is_read_as_a_subject_for_each_element(tmp_path):
     own = [
         (np.array([1, 2, 4][:n]), np.array([1, 0, 0][:n]), np.array([1, -1, 0][:n]), n, "x") for n in (3, 2)
@@ -151,6 +199,23 @@ def test_a_matlab_struct_array_is_read_as_a_subject_for_each_element(tmp_path):
             },
             "do not fit the transition",
         ),
+        ("two-step", {"choice": [0, 1], "state": 1, "second_choice": 1, "reward": 1}, "choice:0=1"),
+        ("two-step", {"choice": 1, "second_choice": [0, 1, 2, 3], "reward": 1}, "second_choice:3=4"),
+        ("volatile-bandit", {"choice": [1], "reward": 1, "magnitude_1": 0.4}, "Give the points"),
+        ("volatile-bandit", {"choice": [1], "outcome": 1}, "the chosen arm paid"),
+        ("volatile-bandit", {"best": 1, "choice": [1, 2] * 15, "reward": [0, 1] * 15}, "pays less often"),
+        ("restless-bandit", {"subject": np.repeat([1, 2, 3], 110), "choice": 1, "reward": 9}, "has four"),
+        ("pavlovian-transfer", {"stimulus": 0, "cue": [3], "choice": 0, "reward": 1}, "followed by 1"),
+        ("effort-choice", {"amount": [124], "probability": 0.5, "choice": 1}, "not in cents"),
+        ("effort-choice", {"amount": [2], "probability": 88, "choice": 1}, "probability_percent"),
+        ("effort-choice", {"amount": [2], "probability": 1, "effort": 4, "choice": 1}, "easy_effort"),
+        ("effort-choice", {"amount": [2, 4] * 15, "probability": 1, "choice": [1, 0] * 15}, "1=easy"),
+        (
+            "delay-discounting",
+            {"sooner": 5, "later": [6, 9] * 15, "delay": 7, "choice": [1, 0] * 15},
+            "1=sooner",
+        ),
+        ("delay-discounting", {"sooner": [9], "later": 5, "delay": 7, "choice": 1}, "below the sooner"),
         ("planning", {"start": [2], "choice": "RLL", "reward": 40}, "earns 0 in this maze"),
         ("horizon", {"game": 1, "choice": [1] * 7, "reward": 50}, "has 7 rows"),
         ("restless-bandit", {"choice": [1, 2], "reward": [0, 1]}, "pays 1 to 100 points"),
