@@ -72,7 +72,7 @@ class Chooser(Model):
 
     def chance(self, encoded: dict[str, np.ndarray]) -> np.ndarray:
         shown = [encoded["shown"], *encoded.get("earlier_shown", np.empty((0, 0))).swapaxes(0, 1)]
-        return -sum(np.log((options != NONE).sum(axis=1)) for options in shown)
+        return -np.log([(options != NONE).sum(axis=1) for options in shown]).sum(axis=0)
 
     def update(self, p: Values, state: State, trial: Trial, size: int) -> tuple[State, Latents]:
         """Return the state after a trial, which changes only with feedback, and the latents of `learned`."""
