@@ -8,11 +8,12 @@ import sys
 import time
 
 import numpy as np
+import psutil
 from playwright.sync_api import sync_playwright
 
 import crosslevel
 
-MOVES = 12
+MOVES = 9
 PATIENCE = 300_000  # ms
 WATCH = """() => {
   const model = name => Bokeh.documents[0].get_model_by_name(name)
@@ -33,6 +34,11 @@ WATCH = """() => {
 PARTS = ["diagram", "spikes.spikes", "rates.own", "choices.now", "times.now"]
 
 
+def processor_seconds() -> float:
+    """Return the time used so far by the server, the workers and the browser."""
+    return sum(sum(p.cpu_times()[:2]) for p in (psutil.Process(), *psutil.Process().children(recursive=True)))
+
+
 def main(task: str = "random-dots") -> None:
     started = time.perf_counter()
     with crosslevel.explore(task, seed=2027) as explorer, sync_playwright() as playwright:
@@ -42,7 +48,7 @@ def main(task: str = "random-dots") -> None:
         page.goto(explorer.url)
         page.locator("[data-population=stn]").wait_for()
         print(f"First picture of {task}: {time.perf_counter() - started:.1f} s")
-        explorer.laboratory.wait(lambda reading: reading.fitted)
+        explorer.laboratory.wait(lambda reading: reading.fitted)  # so that the fit is compiled
         page.wait_for_timeout(1000)
         page.evaluate(WATCH)
 
@@ -50,18 +56,18 @@ def main(task: str = "random-dots") -> None:
             page.wait_for_function(f"() => {parts}.every(part => part in window.seen)", polling=100)
             return max(map(page.evaluate("window.seen").get, parts))
 
-        first, fits = [], []
+        first, used, fits = [], [], []
         for move in range(MOVES):  # each to a new position, while the last is still being worked on
             slider, key = [(0, "ArrowLeft"), (1, "ArrowRight"), (3, "ArrowRight")][move % 3]
+            before = processor_seconds()
             page.get_by_role("slider").nth(slider).press(key)
             first.append(until(PARTS))
+            used.append(processor_seconds() - before)
             if move < 3:
                 fits.append(until(["fit0.now"]))
-            if move == 0:
-                page.get_by_text("Finished").wait_for()
-                print(f"All networks: {page.evaluate('(performance.now() - window.pressed) / 1000'):.1f} s")
             page.wait_for_timeout(700)
         print(f"Activity and behaviour: median {np.median(first):.2f} s, worst {max(first):.2f} s")
+        print(f"Processor time of all processes meanwhile: median {np.median(used):.2f} s")
         print(f"First fit: median {np.median(fits):.1f} s, worst {max(fits):.1f} s")
 
 

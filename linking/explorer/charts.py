@@ -10,12 +10,9 @@ from bokeh.transform import dodge, linear_cmap
 
 from crosslevel.core.plotting import GREY, INK, PALETTE
 from crosslevel.linking.explorer.readings import BIN, Activity, Behaviour
+from crosslevel.linking.explorer.setups import ROWS, TRACED
 from crosslevel.linking.report.words import interval
 
-ROWS = ("premotor", "conflict", "d1", "d2", "stn", "gpe", "gpi", "thalamus", "dopamine")
-"""The populations in the raster."""
-TRACED = {"premotor": PALETTE[0], "d1": PALETTE[2], "stn": PALETTE[3], "gpi": PALETTE[1], "thalamus": INK}
-"""Those whose rates are drawn, with their colours."""
 INTERVAL = ["estimate", "low", "high"]
 
 
@@ -81,7 +78,7 @@ class Raster(Chart):
 
     def show(self, activity: Activity) -> None:
         """Draw one network's first trials."""
-        spikes = activity.spikes[activity.spikes["population"].isin(ROWS)]
+        spikes = activity.spikes
         row = spikes["population"].map(ROWS.index) - 0.42 + 0.9 * spikes["place"]
         self.fill(
             "spikes", spikes.assign(row=row).astype(dict.fromkeys(["time", "row", "channel"], "float32"))
@@ -101,7 +98,7 @@ class Rates(Chart):
 
     def show(self, activity: Activity) -> None:
         """Draw the mean over one network's first trials."""
-        rates = activity.aligned[activity.aligned["population"].isin(TRACED)]
+        rates = activity.aligned
         for name, rows in (("own", rates["pool"] != "other"), ("other", rates["pool"] == "other")):
             curves = dict(iter(rates[rows].groupby("population")))
             data = {

@@ -4,10 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from crosslevel.core.plotting import INK, PALETTE
+
 if TYPE_CHECKING:
     import pandas as pd
 
     from crosslevel.tasks import Task
+
+ROWS = ("premotor", "conflict", "d1", "d2", "stn", "gpe", "gpi", "thalamus", "dopamine")
+"""The populations in the raster."""
+TRACED = {"premotor": PALETTE[0], "d1": PALETTE[2], "stn": PALETTE[3], "gpi": PALETTE[1], "thalamus": INK}
+"""Those whose rates are drawn, with their colours."""
 
 
 class Slider(NamedTuple):

@@ -15,6 +15,7 @@ from crosslevel.core.plotting import PALETTE
 from crosslevel.linking.explorer import charts, work
 from crosslevel.linking.explorer.laboratory import Laboratory, Position
 from crosslevel.linking.explorer.readings import FEWEST, Activity, Reading
+from crosslevel.linking.explorer.setups import TRACED
 from crosslevel.linking.report.words import assignments, counted
 
 OWN = "(set by the sliders)"
@@ -75,7 +76,7 @@ class View:
         document.template_variables.update(
             base=FILE,
             lab=lab,
-            traced=charts.TRACED,
+            traced=TRACED,
             palette=PALETTE,
             controls=len(controls),
             glimpse=work.GLIMPSE,

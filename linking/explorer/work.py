@@ -11,13 +11,13 @@ import pandas as pd
 
 from crosslevel.circuits import Experiment, Recording, SubjectRun
 from crosslevel.linking.explorer.readings import Activity
-from crosslevel.linking.explorer.setups import Setup
+from crosslevel.linking.explorer.setups import ROWS, TRACED, Setup
 from crosslevel.linking.workers import follow_parent
 from crosslevel.tasks import Task
 
 GLIMPSE = 12
 """The trials that are recorded and shown first."""
-RASTER_TRIALS, RASTER_CELLS = 2, 12
+RASTER_TRIALS, RASTER_CELLS = 2, 8
 """The trials in the raster, and its cells of each population."""
 
 _stale: Any = None  # the event that the parent sets when it no longer wants this worker's job
@@ -76,7 +76,9 @@ def fit(setup: Setup, task: Task, runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def _activity(recording: Recording, rates: pd.DataFrame) -> Activity:
     epochs, spikes = recording.epochs, recording.spikes
     first, start = epochs[epochs["trial"] <= RASTER_TRIALS], epochs["start"].min()
+    traced = replace(recording, spikes=spikes[spikes["population"].isin(TRACED)])
     spikes = spikes[spikes["time"] < first["stop"].max()]
+    spikes = spikes[spikes["population"].isin(ROWS)]
     pools = np.where(spikes["channel"] > 0, 2, 1)
     cell, rows = spikes["cell"] % spikes["pool_size"], RASTER_CELLS // pools
     row, rest = divmod(cell * rows, spikes["pool_size"])
@@ -87,7 +89,7 @@ def _activity(recording: Recording, rates: pd.DataFrame) -> Activity:
     return Activity(
         raster[["population", "channel", "time", "place"]],
         first.assign(start=first["start"] - start, stop=first["stop"] - start),
-        recording.aligned(align, (-0.5, 0.3) if align == "response" else (-0.2, 0.6), 0.04),
+        traced.aligned(align, (-0.5, 0.3) if align == "response" else (-0.2, 0.6), 0.04),
         align,
         rates[rates["epoch"] == "choice"].set_index("population")["rate"],
     )
