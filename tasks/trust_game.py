@@ -10,7 +10,7 @@ from crosslevel.tasks import demands
 from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, between, canonical, one_of, refuse
-from crosslevel.tasks.keyed import count, most_trials, rounds
+from crosslevel.tasks.keyed import count, most_trials, rounds, share
 from crosslevel.tasks.protocol import NONE, Agent, Display
 from crosslevel.tasks.timed import DEADLINE, RT, classify
 
@@ -123,10 +123,8 @@ class TrustGame(ChoiceTask):
             return found
         partners = histories(investing, "partner")
         found["rounds"] = min(int(partners.size().max()), _MOST_ROUNDS)
-        if investing["reliability"].notna().all():
-            each = histories(partners.head(1))["reliability"].agg(lambda own: tuple(sorted(own)))
-            found["partners"] = each.value_counts().index[0][:_MOST_PARTNERS]
-        return found
+        each = histories(partners.head(1))["reliability"].agg(lambda own: tuple(sorted(own.fillna(0.5))))
+        return found | {"partners": each.value_counts().index[0][:_MOST_PARTNERS]}
 
     def check(self, trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         self.assume(notes, "endowment", "trustee_endowment")
@@ -152,4 +150,10 @@ class TrustGame(ChoiceTask):
         )
         reward = found["reward"].where(phase == "invest")
         refuse(trials, reward > GROWTH * sent, "{reward:g} is repaid for {choice}. Check their columns.")
+        repaid = share(reward >= sent, (sent > 0) & reward.notna())
+        if found["reliability"].isna().all() and repaid.notna().any():
+            notes.append("No column for reliability: took it as the share of investments that came back.")
+            trials["reliability"] = histories(trials.assign(repaid=repaid), "partner")["repaid"].transform(
+                "mean"
+            )
         return trials.assign(reward=reward)

@@ -168,8 +168,8 @@ def test_an_effort_file_takes_percent_signs_and_the_effort_that_was_set():
 
 def test_a_trust_file_tells_its_partners_and_rounds(play):
     design = {"partners": (0.25, 0.5, 1.0), "rounds": 4, "offers": 3}
-    trials, _ = play(get_task("trust-game", **design), guessing(), range(2))
-    strangers = trials.assign(partner=trials["partner"].replace(0, np.nan))
+    trials, _ = play(get_task("trust-game", **design), lambda epoch: 2, range(2))
+    strangers = trials.assign(partner=trials["partner"].replace(0, np.nan)).drop(columns="reliability")
     assert design.items() <= read_trials(strangers, "trust-game").task.settings.items()
 
 
