@@ -55,7 +55,7 @@ def lay_out(circuit: Circuit, display: Display | None = None) -> Diagram:
     centres = {name: np.array(place, float) for name, place in places.items()}
     low, high = np.min([*centres.values()], axis=0), np.max([*centres.values()], axis=0)
     corners = np.array([low - _HALF - 0.15, high + _HALF + 0.2])
-    grid = np.dstack(np.meshgrid(*(np.arange(*ends, _CELL) + _CELL / 2 for ends in corners.T), indexing="ij"))
+    grid = np.dstack(np.meshgrid(*(np.arange(a, b, _CELL) + _CELL / 2 for a, b in corners.T), indexing="ij"))
     boxes = {name: 30.0 * _near(grid, centre, 0.14) for name, centre in centres.items()}
     costs = np.pad(np.ones(np.array(grid.shape[:2]) - 2), 1, constant_values=30) + sum(boxes.values())
     pairs, arrows = [(a, b) for a, b in edges if a != b and {a, b} <= places.keys()], []
