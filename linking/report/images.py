@@ -61,7 +61,7 @@ def render(block: Figures) -> Rendered:
 
 
 def _take_legend(figure: Figure) -> dict[str, tuple[str, str]]:
-    entries = {}
+    entries: dict[str, tuple[str, str]] = {}
     for ax in figure.axes:
         if legend := ax.get_legend():
             legend.remove()
