@@ -70,7 +70,8 @@ def catalogue(name: str | None = None) -> Catalogue:
         lists["Studies"] = [{"Name": name, "Description": _title(file)} for name, file in studies.items()]
         return Catalogue("", lists)
     if name in studies:
-        return Catalogue(f"# {studies[name]}\n{studies[name].read_text(encoding='utf-8')}", {})
+        namesake = f"# For the task of this name: crosslevel list {TASKS[name]}\n" if name in TASKS else ""
+        return Catalogue(f"# {studies[name]}\n{namesake}{studies[name].read_text(encoding='utf-8')}", {})
     getters = {known: get for names, get in kinds.values() for known in names}
     if name not in getters and ":" not in name:
         raise unknown("circuit, task, model or study", name, [*getters, *studies])
