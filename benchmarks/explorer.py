@@ -8,7 +8,6 @@ import sys
 import time
 
 import numpy as np
-import psutil
 from playwright.sync_api import sync_playwright
 
 import crosslevel
@@ -34,11 +33,6 @@ WATCH = """() => {
 PARTS = ["diagram", "spikes.spikes", "rates.own", "choices.now", "times.now"]
 
 
-def processor_seconds() -> float:
-    """Return the time used so far by the server, the workers and the browser."""
-    return sum(sum(p.cpu_times()[:2]) for p in (psutil.Process(), *psutil.Process().children(recursive=True)))
-
-
 def main(task: str = "random-dots") -> None:
     started = time.perf_counter()
     with crosslevel.explore(task, seed=2027) as explorer, sync_playwright() as playwright:
@@ -56,18 +50,15 @@ def main(task: str = "random-dots") -> None:
             page.wait_for_function(f"() => {parts}.every(part => part in window.seen)", polling=100)
             return max(map(page.evaluate("window.seen").get, parts))
 
-        first, used, fits = [], [], []
+        first, fits = [], []
         for move in range(MOVES):  # each to a new position, while the last is still being worked on
             slider, key = [(0, "ArrowLeft"), (1, "ArrowRight"), (3, "ArrowRight")][move % 3]
-            before = processor_seconds()
             page.get_by_role("slider").nth(slider).press(key)
             first.append(until(PARTS))
-            used.append(processor_seconds() - before)
             if move < 3:
                 fits.append(until(["fit0.now"]))
             page.wait_for_timeout(700)
         print(f"Activity and behaviour: median {np.median(first):.2f} s, worst {max(first):.2f} s")
-        print(f"Processor time of all processes meanwhile: median {np.median(used):.2f} s")
         print(f"First fit: median {np.median(fits):.1f} s, worst {max(fits):.1f} s")
 
 
