@@ -300,6 +300,12 @@ def motivation(out: Path, seed: int) -> Checks:
     for study in ("incentive", "habits"):
         result = _link(study, out / study, seed)
         yield from _expectations(study, result, required=True)
+        if study == "incentive":
+            row = result.links.query("model == 'cost-benefit' and parameter == 'beta'").iloc[0]
+            found = (
+                UNDECIDED if row["verdict"] == "unresolved" else outcome(row["moves"] and row["slope"] > 0)
+            )
+            yield Check(f"Slope of `beta` {_interval(row, 'slope')}", None, "benefit", outcome=found)
     weight = result.estimates.query("condition == 'healthy' and parameter == 'weight'").iloc[0]
     yield f"model-based weight {_interval(weight)}", None
     for task, learned in (("volatile-bandit", "accuracy_volatile"), ("orthogonal-go-nogo", "accuracy")):

@@ -30,7 +30,7 @@ that names no source goes on from the row above, or is a hypothesis of our own o
 | Copied | It is from an earlier run at full size, and **has not been rerun on today's code** |
 | By hand | It is from a fit or a note that `make reproduce` does not record, and has not been rerun either |
 
-Rounding alone changes a network's spikes, so a rerun gives other digits, and a marginal effect may change sides.
+Rounding alone changes a network's spikes, so a rerun gives other digits, and a close call may change sides.
 `make reproduce` rewrites this page from `validation.csv`, and takes hours. To update one part's rows:
 
 ```sh

@@ -27,6 +27,7 @@ nb_render_image_options = {"alt": "The figure that the code above draws"}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
+suppress_warnings = ["ref.python"]  # only that several results have an attribute of one name
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

@@ -87,7 +87,14 @@ def circuit(name: str) -> Markdown:
     found, lists = get_circuit(name), crosslevel.catalogue(name).lists
     yield "## Tasks and conditions"
     yield f"It can do {_tasks_of(lists)}."
-    yield table(lists["Conditions"])
+    yield table(
+        {
+            "Condition": key,
+            "Meaning": condition.description,
+            "Settings": ", ".join(f"{k}={v:.3g}" for k, v in condition.settings.items()),
+        }
+        for key, condition in found.conditions.items()
+    )
     yield "## Equations"
     yield (
         "This and the next section are generated from the code. Equations are in Brian2's notation, with "
@@ -133,8 +140,8 @@ def circuit(name: str) -> Markdown:
 
 def tasks(_: str) -> Markdown:
     """Every task's settings, phases, roles in a file, and who does it."""
-    for name in TASKS:
-        lists, task = crosslevel.catalogue(name).lists, get_task(name)
+    for name, home in TASKS.items():  # by its home, since a study may have the same name
+        lists, task = crosslevel.catalogue(home).lists, get_task(name)
         who = {key: names.split(", ") for key, names in lists["Who does it"][0].items()}
         yield f"## `{name}`"
         yield f"{plain(task.summary)}."

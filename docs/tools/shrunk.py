@@ -71,7 +71,8 @@ def _simulate(original: Callable, task: Any, **options: Any) -> Any:
 
 
 def _recover(original: Callable, task: Any, models: Any, subjects: int = PEOPLE, **options: Any) -> Any:
-    return original(task, models, subjects=min(subjects, PEOPLE), **options)
+    of_a_study = "trials" in options  # which is small already, and has true values for each subject
+    return original(task, models, subjects if of_a_study else min(subjects, PEOPLE), **options)
 
 
 def _read_trials(original: Callable, *arguments: Any, **options: Any) -> Any:

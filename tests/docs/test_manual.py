@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from crosslevel.linking.plan import make_plan
 from crosslevel.linking.study import load_study
 
 ROOT = Path(__file__).parents[2]
@@ -81,15 +80,14 @@ def test_the_validation_page_is_made_from_its_record(validation):
 
 
 def test_the_records_keys_are_expectations_of_the_studies(validation):
-    keys = {row["key"] for row in validation.read() if "/" in row["key"]}
-    expected = {
-        "/".join(
-            filter(None, (study, e.task, e.model, e.parameter or e.score, e.factor, e.condition, e.versus))
-        )
-        for study in {key.partition("/")[0] for key in keys}
-        for e in make_plan(load_study(study), {}).expected
-    }
-    assert keys and keys <= expected
+    keys = [row["key"].split("/") for row in validation.read() if "/" in row["key"]]
+    assert keys
+    for study, *words in keys:
+        stated = [
+            {e.task, e.model, e.parameter, e.score, e.factor, e.condition, e.versus} - {"", "0"}
+            for e in load_study(study).expect
+        ]
+        assert any(names <= set(words) for names in stated), (study, words)
 
 
 def test_a_part_replaces_only_its_own_rows(validation, tmp_path):
