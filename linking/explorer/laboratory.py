@@ -24,6 +24,8 @@ from crosslevel.tasks.timed import TimedTask
 
 KEPT = 60
 """The positions whose readings are remembered."""
+BREATH = 0.5
+"""Seconds for which a worker leaves its core to the browser after a glimpse, unless a slider moves."""
 MOST_SLIDERS, MOST_LEVELS, MOST_NETWORKS = 12, 50, 200
 
 Position = tuple[float, ...]
@@ -190,6 +192,8 @@ class Laboratory:
                 if outcome is not None and position in self._readings and not self._closed:
                     self._readings[position] = add(self._readings[position], outcome)
             self._announce()
+            if add == self._glimpsed:
+                self._stale[worker].wait(BREATH)
 
     def _next(self, worker: int) -> Job | None:
         """Return a worker's most urgent job. The last worker only fits."""
