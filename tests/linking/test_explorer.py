@@ -29,6 +29,7 @@ def laboratory():
         lab.close()
 
 
+@pytest.mark.reproduction
 def test_a_move_drops_the_old_work_and_shows_the_lesioned_circuit(laboratory):
     lab = laboratory(subjects=200)
     lab.move({"dopamine": 0.4})
