@@ -60,7 +60,8 @@ def notebook(name: str, solutions: bool = False, checks: bool = False) -> Notebo
     if name not in names():
         raise unknown("lesson", name, names())
     text = (SOURCES / f"{name}.md").read_text(encoding="utf-8")
-    source, cells = jupytext.reads(text, {"extension": ".md", "split_at_heading": True}).cells, []
+    source = jupytext.reads(text, {"extension": ".md", "split_at_heading": True}).cells
+    cells: list[NotebookNode] = []
     kept = (cell for cell in source if checks or not _tagged(cell, "check"))
     for hidden, run in itertools.groupby(kept, lambda cell: not solutions and _tagged(cell, "solution")):
         together = list(run)

@@ -102,7 +102,7 @@ def example_data(name: str | None = None) -> ExampleData | Listing:
         return Listing({key: f"{entry['task']}: {entry['summary']}" for key, entry in SETS.items()})
     if name not in SETS:
         raise unknown("example data", str(name), SETS)
-    entry = {"extras": []} | SETS[name]
+    entry: dict[str, Any] = {"extras": []} | SETS[name]
     repository, commit = entry.pop("repository"), entry.pop("commit")
     for kind in ("files", "extras"):
         entry[kind] = [_fetch(f"{HOST}/{repository}/{commit}", **file) for file in entry[kind]]
