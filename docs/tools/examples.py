@@ -115,14 +115,14 @@ def _check(block: Block, names: dict[str, Any], store: Path | None) -> None:
     if block.file:
         Path(block.file).write_text(block.code, encoding="utf-8")
         sys.path_importer_cache.pop(str(Path.cwd()), None)
-    if store and (lacking := stand_ins.provide(block.code, store)):
+    block.not_run += [why for call, why in NOT_RUN.items() if call.endswith("(") and call in block.code]
+    if store and not block.not_run and (lacking := stand_ins.provide(block.code, store)):
         block.not_run.append(lacking)
     run = bool(store) and not block.not_run
     match block.language:
         case "python":
             code = compile("\n" * block.line + block.code, block.page, "exec")
-            block.not_run += [why for key, why in NOT_RUN.items() if key.endswith("(") and key in block.code]
-            if run and not block.not_run:
+            if run:
                 exec(code, names)
         case "toml":
             keys = FRAGMENT | tomllib.loads(block.code)
