@@ -10,6 +10,7 @@ import numpy as np
 from crosslevel.abstractions.backend import jnp, load_jax, select
 from crosslevel.abstractions.declarations import Array, Free
 from crosslevel.abstractions.model import Latents, Model, State, Trial, Values
+from crosslevel.core.errors import InputError
 from crosslevel.tasks import NONE, ChoiceTask, Epoch, Response, Task, demands
 from crosslevel.tasks.protocol import CARD, ITEM
 
@@ -129,7 +130,13 @@ class ChoiceModel(Chooser):
         return among(self.logits(p, state), trial["shown"])
 
     def learned(self, p: Values, state: State, trial: Trial, chosen: Array) -> tuple[State, Latents]:
-        return self.learn(p, state, chosen, trial["reward"], 1.0 * on_offer(trial["shown"], len(chosen)))
+        result = self.learn(p, state, chosen, trial["reward"], 1.0 * on_offer(trial["shown"], len(chosen)))
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise InputError(
+                f"learn of {self.name} must return the state and a dict of latent variables. "
+                "If it has none, write: return state, {}"
+            )
+        return result
 
 
 def among(logits: Array, shown: Array) -> Array:

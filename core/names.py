@@ -44,15 +44,16 @@ def load(kind: str, name: str, bundled: Mapping[str, str]) -> Any:
     """
     module_name, colon, attribute = bundled.get(name, name).partition(":")
     if not (colon and all(part.isidentifier() for part in [*module_name.split("."), attribute])):
-        raise unknown(kind, name, bundled)
+        raise InputError(f"{unknown(kind, name, bundled)} For your own, write module:Class.")
     if name not in bundled and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
         module = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"Cannot load {kind} {name!r}: {error}. Put the module in the working folder or install it."
-        ) from None
+        remedy = "Put the module in the working folder or install it"
+        if module_name.endswith(".py"):
+            remedy = f"Leave out .py, as in {module_name.removesuffix('.py')}:{attribute}"
+        raise InputError(f"Cannot load {kind} {name!r}: {error}. {remedy}.") from None
     if not hasattr(module, attribute):
         raise unknown(f"{kind} in {module_name}", attribute, (n for n in vars(module) if n[0] != "_"))
     return getattr(module, attribute)

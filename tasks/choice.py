@@ -87,6 +87,8 @@ class ChoiceTask(TimedTask):
     ) -> Row:
         """Present one trial, and return its ``choice``, ``reward``, ``rt`` and ``deadline``.
 
+        ``choice`` holds each subject's index into `options`, or `NONE`. The table gets the names.
+
         Parameters
         ----------
         agent : Agent
@@ -107,6 +109,12 @@ class ChoiceTask(TimedTask):
             The size of the loss within each of `payoffs`.
         """
         times = self.settings
+        for name in ("interval", "deadline", *(() if payoffs is None else ("wait", "outcome"))):
+            if name not in times:
+                raise InputError(
+                    f"{self.name} has no parameter {name!r}. "
+                    "End its parameters with *TIMING, from crosslevel.tasks.choice."
+                )
         for epoch in (Epoch("interval", times["interval"], phase, active=active), *before):
             agent.present(epoch)
         showing = partial(Epoch, phase=phase, options=shown, features=features or {})

@@ -161,6 +161,11 @@ class Branching(WinStay):
         return chosen if reward else state, {}
 
 
+class NoLatents(WinStay):
+    def learn(self, p, state, chosen, reward, shown):
+        return chosen * reward
+
+
 def test_a_users_model_gets_the_closed_form_estimate_and_interval():
     trials = simulate_model(WinStay, "bandit", {"stay": 1.5})
     stayed = (trials["choice"] == trials["choice"].shift())[trials["reward"].shift() == 1]
@@ -181,6 +186,7 @@ def test_a_users_model_gets_the_closed_form_estimate_and_interval():
         ("opal", {"rho[block=1]": 0}, "bandit has no column block"),
         ("opal", {"rho[reward=1]": 0}, "does not settle before the response"),
         (Branching, {}, r"test_models.py, line \d+: .* Use jnp.where"),
+        (NoLatents, {}, "must return the state and a dict"),
         ("json:loads", {}, "is not a model"),
     ],
 )

@@ -31,6 +31,10 @@ def test_a_users_module_loads_from_the_working_folder(tmp_path, monkeypatch):
     assert load("model", "own_things:answer", {}) == 42
     with pytest.raises(InputError, match="Did you mean 'answer'"):
         load("model", "own_things:anser", {})
+    with pytest.raises(InputError, match="as in own_things:answer"):
+        load("model", "own_things.py:answer", {})
+    with pytest.raises(InputError, match="write module:Class"):
+        load("model", "own_things", {})
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
