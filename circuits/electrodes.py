@@ -11,6 +11,7 @@ from crosslevel.circuits.engine.brian import values
 
 BIN = 0.02  # seconds, of the stimulus-locked rate
 LONGEST = 2.0  # seconds after the stimulus for which that rate is kept
+BACKGROUND = 0.01  # mV² in any band; without it, a silent trial's log power would swamp a regression
 BAND_POINTS = 64  # frequencies at which the spectrum within a band is summed
 ACTIVITY = ["population", "time", "rate", "trials"]
 
@@ -53,7 +54,7 @@ class Electrode:
             -2j * np.pi * times[:, None] * (low + (np.arange(BAND_POINTS) + 0.5) * (high - low) / BAND_POINTS)
         )
         density = 2 * self._step * np.abs(tapered @ waves) ** 2 / (taper @ taper)
-        return np.log10(density.mean(axis=1) * (high - low) + 1e-12).round(4)
+        return np.log10(density.mean(axis=1) * (high - low) + BACKGROUND).round(4)
 
     def activity(self, onsets: np.ndarray, durations: np.ndarray) -> pd.DataFrame:
         """Return ``time, rate, trials``: the mean rate in Hz of the trials still undecided at each time."""

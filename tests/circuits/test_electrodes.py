@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from crosslevel.circuits import Measure, Simulator, prepare
-from crosslevel.circuits.electrodes import Electrode
+from crosslevel.circuits.electrodes import BACKGROUND, Electrode
 from crosslevel.tasks import get_task
 
 
@@ -46,5 +46,5 @@ def test_a_sine_wave_has_half_its_squared_amplitude_in_its_own_band(frequency, a
         for band in ((4, 8), (13, 30))
     }
     for (low, high), found in power.items():
-        expected = amplitude**2 / 2 * (low < frequency < high)
+        expected = amplitude**2 / 2 * (low < frequency < high) + BACKGROUND
         np.testing.assert_allclose(found, expected, rtol=0.02, atol=1e-3)
