@@ -24,6 +24,7 @@ _TABLES = (
     "trials scores curves design rates problems parameters fits comparison recovery recovery_summary "
     "confusion links score_links score_means contrasts dissociations gates estimates predictions "
     "predicted_curves expectations people latents activity overlay matches accounts account_parameters "
+    "people_estimates "
     "differences group population convergence diagnostics posterior recovery_correlations ranking post_hoc "
     "post_hoc_summary simulation simulation_summary simulation_curves selection cross_validation "
     "cross_validation_summary generalization generalization_summary consistency equal_payoffs "

@@ -87,6 +87,7 @@ def test_the_mapping_can_be_undone(values, continuous):
 
 
 @pytest.mark.parametrize("bound", [0.7, 0.9])
+@pytest.mark.reproduction
 def test_an_observer_who_knows_its_noise_is_as_accurate_as_its_bound(bound):
     accuracy = {}
     for dt in (0.01, 0.0001):
@@ -160,6 +161,7 @@ def test_the_variables_part_ways_only_without_a_bound():
 
 
 @pytest.mark.parametrize("model", [BASIC, "ddm"])
+@pytest.mark.reproduction
 def test_ep_abc_agrees_with_the_exact_posterior(model):
     """The reference is importance sampling of the exact likelihood, from a wide guess about its mode."""
     trials = simulate_model(model, TASK)

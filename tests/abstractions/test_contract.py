@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crosslevel.abstractions import MODELS, TimedModel, get_model, simulate_model
+from crosslevel.abstractions import MODELS, get_model, simulate_model
 from crosslevel.abstractions.choice import Chooser
 from crosslevel.abstractions.likelihood import Likelihood
 from crosslevel.abstractions.models.q_learning import QLearning
@@ -155,9 +155,9 @@ CLAUSES = (
 
 
 def case_of(name):
-    """Models of two timed responses take up to a minute to compile, so only `ddm` is in the quick suite."""
-    slow = isinstance(get_model(name), TimedModel) and name != "ddm"
-    return pytest.param(name, marks=[pytest.mark.reproduction] * slow)
+    """Each model takes 5 to 40 seconds to compile, so the quick suite has one of each form."""
+    quick = name in ("q-learning", "hybrid", "hyperbolic", "vigor", "pvl-delta", "later")
+    return pytest.param(name, marks=[] if quick else [pytest.mark.reproduction])
 
 
 @pytest.mark.parametrize("name", list(map(case_of, MODELS)))

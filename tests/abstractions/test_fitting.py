@@ -74,6 +74,7 @@ def test_map_with_a_shared_parameter_is_the_joint_optimum(people):
 
 
 @pytest.mark.parametrize("name", ["td", *(n for n in MODELS if isinstance(get_model(n), ChoiceModel))])
+@pytest.mark.reproduction
 def test_every_models_optimum_is_as_good_as_scipys(name):
     task, model = get_task("conditioning") if name == "td" else BANDIT, get_model(name)
     trials = simulate_model(name, task, subjects=3)
@@ -159,6 +160,7 @@ def test_an_exact_draw_is_the_fit_of_the_resampled_subjects(people):
     assert distance.min(axis=1).max() < 1e-3 and set(distance.argmin(axis=1)) == {0, 1, 2}
 
 
+@pytest.mark.reproduction
 def test_rho_is_found_in_the_phase_where_it_differs():
     trials = pd.concat(
         simulate_model("opal", SELECTION, {"rho[phase=test]": r}, 64, 0, str(r)) for r in (-0.7, 0.7)
@@ -175,6 +177,7 @@ def test_rho_is_found_in_the_phase_where_it_differs():
     assert bias["0.7"] > bias["-0.7"]
 
 
+@pytest.mark.reproduction
 def test_a_pooled_interval_holds_values_that_fit_as_well_further_along_a_ridge():
     """With one beta, rho trades off against the learning bias. Here, curvature alone ends at 0.23."""
     task = "probabilistic-selection"

@@ -73,6 +73,7 @@ def test_a_decay_rule_outlasts_equal_payoffs_and_a_delta_rule_does_not(gamblers)
     assert g2["g2_real"]["pvl-decay"] > g2["g2"]["pvl-decay"]
 
 
+@pytest.mark.reproduction
 def test_compiled_runs_match_the_task_run_trial_by_trial(gamblers, varied, monkeypatch):
     task = get_task("probabilistic-selection", blocks=2, test_repeats=2)
     pairs = fitted(

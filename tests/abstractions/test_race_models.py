@@ -83,6 +83,7 @@ def test_trigger_failures_inflate_the_integration_ssrt_but_not_the_models():
     ],
     ids=["antisaccade", "censored"],
 )
+@pytest.mark.reproduction
 def test_later_recovers_what_it_simulated(task, values):
     trials = simulate_model("later", task, values, subjects=16)
     found = as_one(trials, task, "later").loc[list(values)]

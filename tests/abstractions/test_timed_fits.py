@@ -177,6 +177,7 @@ def surges():
     return task, formula, values, simulate_model("ddm-collapsing", task, values, 16, formulas=formula)
 
 
+@pytest.mark.reproduction
 def test_a_trial_wise_surge_is_recovered(surges):
     """Simulation solves the bounds on every trial, and the fit at seven values of theta."""
     task, formula, _, trials = surges

@@ -163,7 +163,8 @@ def test_the_continuous_volatile_filter_gains_more_when_the_mean_switches():
     """A separate simulation of the paper's equations gives gains of 0.71 and 0.78 at these values."""
     rng, means = np.random.default_rng(0), np.r_[np.ones(100), np.repeat([-1, 1] * 3, 20)[:100]]
     payoffs = 50 + 10 * (means + rng.normal(0, 0.1**0.5, (40, 200)))
-    trials = pd.DataFrame({"subject": np.arange(40).repeat(200), "choice": "1", "reward": payoffs.ravel()})
+    subject = np.arange(40).repeat(200)
+    trials = pd.DataFrame({"subject": subject, "choice": subject % 4 + 1, "reward": payoffs.ravel()})
     gain = latents("volatile-kalman", "restless-bandit", trials)["learning_rate"].to_numpy().reshape(40, 200)
     assert [gain[:, :100].mean(), gain[:, 100:].mean()] == pytest.approx([0.71, 0.78], abs=0.03)
 

@@ -77,6 +77,7 @@ def test_frozen_plasticity_leaves_the_weights_alone():
     assert (weights.groupby(["projection", "input"])["weight"].nunique() == 1).all()
 
 
+@pytest.mark.reproduction
 def test_learning_needs_the_dopamine_cells(group):
     task = get_task("bandit", trials=120)
     assert group(task, 6)[1]["accuracy"].mean() > 0.7

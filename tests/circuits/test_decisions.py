@@ -41,6 +41,7 @@ def test_cortex_holds_a_pulse_of_evidence_while_the_gate_is_shut():
     assert abs(lead(Manipulation("scale", "integrator_integrator", 0.0))) < held / 5
 
 
+@pytest.mark.reproduction
 def test_stronger_motion_is_judged_sooner_and_better(group):
     trials, _ = group(get_task("random-dots", coherence=(0.0, 0.064, 0.256), trials=300), 2)
     means = trials.groupby("coherence")[["correct", "rt"]].mean()

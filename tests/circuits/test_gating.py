@@ -44,6 +44,7 @@ def test_a_condition_that_reaches_nothing_in_a_task_is_refused(task, condition):
     prepare("prefrontal-basal-ganglia", "ignore-update", condition)
 
 
+@pytest.mark.reproduction
 def test_weights_from_unlike_inputs_are_drawn_together():
     run = prepare("prefrontal-basal-ganglia", get_task("card-sorting", trials=3)).run(7, record=1)
     figure = run.recording.plot_weights(projections=["context_set_d1", "trial_set_d1"])

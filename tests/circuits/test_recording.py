@@ -68,6 +68,7 @@ def test_plots_refuse_what_was_not_recorded(result):
     pyplot.close("all")
 
 
+@pytest.mark.reproduction
 def test_a_recorded_trial_is_a_row_of_the_table_even_where_a_block_opens_with_a_preview():
     task = get_task("set-size", set_sizes=(2, 2), presentations=3, extra=0)
     run = prepare("basal-ganglia", task).run(7, record=8)

@@ -140,6 +140,7 @@ def test_a_factor_may_be_a_setting_of_the_task(study):
     assert result.links.set_index("parameter").loc["drift", "slope"] == pytest.approx(DRIFT, rel=0.12)
 
 
+@pytest.mark.reproduction
 def test_a_slope_on_a_neural_measure_is_compared_in_one_phase(study):
     slope = {"parameter": "boundary[z(theta)]", "condition": "coupled", "direction": "up"}
     study |= {

@@ -22,6 +22,7 @@ def judged(study):
     }
 
 
+@pytest.mark.reproduction
 def test_the_true_model_wins_by_every_criterion_as_it_does_in_fit(judged, tmp_path):
     result = crosslevel.link(judged, jobs=1, progress=False, out=tmp_path)
     best = result.ranking.query("rank == 1").set_index("criterion")["model"]

@@ -81,6 +81,7 @@ def test_a_model_that_does_not_fit_gets_no_verdict(study):
     assert outcomes(result) == {"beta": "undecided"} and "does not describe" in repr(result)
 
 
+@pytest.mark.reproduction
 def test_a_parameter_at_its_bound_is_not_said_to_stay_still(study):
     study |= {"settings": {"rate": 1}, "models": [POOLED | {"margins": {"alpha": 0.3}}]}
     result = link(study | {"factors": [{"name": "inert", "levels": [0, 1, 2, 3, 4]}]}, subjects=30)
@@ -88,6 +89,7 @@ def test_a_parameter_at_its_bound_is_not_said_to_stay_still(study):
     assert result.estimates.query("parameter == 'alpha'").high.max() <= 1
 
 
+@pytest.mark.reproduction
 def test_recovery_is_judged_at_the_size_of_the_study_and_not_by_the_effect(study):
     study["tasks"][0]["settings"]["trials"] = 12
     study |= {"models": [POOLED], "gates": {"min_pseudo_r2": 0, "min_subjects": 2}}
@@ -113,6 +115,7 @@ def test_unhealthy_networks_are_reported_and_never_fitted(study, illness, tmp_pa
         crosslevel.fit(tmp_path / "trials.csv", "bandit", "q-learning")
 
 
+@pytest.mark.reproduction
 def test_a_comparison_over_two_tasks(study, tmp_path):
     bandit = study.pop("tasks")[0] | {"label": "volatile"}
     selection = {"name": "probabilistic-selection", "settings": {"blocks": 1, "test_repeats": 1}}
@@ -155,6 +158,7 @@ def no_report(monkeypatch):
     monkeypatch.setattr("crosslevel.linking.report.page.Page.html", lambda self: "")
 
 
+@pytest.mark.reproduction
 def test_tables_are_the_same_for_any_jobs_and_differ_by_seed(study, tmp_path, tables_in, no_report):
     study["models"] = [POOLED]
     for name, options in {"one": {}, "two": {"jobs": 2}, "other": {"seed": 1}}.items():

@@ -72,6 +72,7 @@ def test_a_sampled_map_links_the_gain_to_beta(study, tmp_path):
     assert "could not be drawn" not in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.reproduction
 def test_a_map_grows_in_its_folder_and_predicts_fresh_networks(study, toy, tmp_path, monkeypatch):
     monkeypatch.setattr(Page, "html", lambda page: "")  # drawing is slow, and is tested below
     study["tasks"] = [{"name": "bandit", "settings": {"trials": 40}, "scores": ["accuracy"]}]

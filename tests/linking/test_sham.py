@@ -1,6 +1,7 @@
 """How often a sweep of nothing claims a link, through the real pooled fit and its bootstrap."""
 
 import pandas as pd
+import pytest
 from scipy import stats
 
 from crosslevel import abstractions
@@ -13,6 +14,7 @@ from crosslevel.tasks import get_task
 STUDIES, LEVELS, SUBJECTS = 120, 5, 10
 
 
+@pytest.mark.reproduction
 def test_sham_sweeps_claim_a_link_at_most_about_one_time_in_twenty():
     task, count, rng = get_task("bandit", trials=60), STUDIES * LEVELS * SUBJECTS, stream(0, "sham")
     unlike = {"alpha": rng.beta(1.5, 3, count), "beta": rng.uniform(0.5, 9, count)}  # so the model is wrong
