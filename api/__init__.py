@@ -38,20 +38,21 @@ __all__ = [
 ]
 
 _HOMES = {
-    "catalogue": "catalogue",
-    "distinguish": "planning.candidates",
-    "explore": "explorer.command",
-    "fit": "commands",
-    "infer": "inverse.command",
-    "link": "sweep",
-    "plan": "planning.planner",
-    "recover": "commands",
-    "reopen": "results",
-    "report": "report.rebuild",
-    "score": "commands",
-    "simulate": "simulation",
+    "catalogue": "linking.catalogue",
+    "copy_lessons": "lessons",
+    "distinguish": "linking.planning.candidates",
+    "example_data": "tasks.datasets",
+    "explore": "linking.explorer.command",
+    "fit": "linking.commands",
+    "infer": "linking.inverse.command",
+    "link": "linking.sweep",
+    "plan": "linking.planning.planner",
+    "recover": "linking.commands",
+    "reopen": "linking.results",
+    "report": "linking.report.rebuild",
+    "score": "linking.commands",
+    "simulate": "linking.simulation",
 }
-_OUTSIDE_LINKING = {"copy_lessons": "lessons", "example_data": "tasks.datasets"}
 _LAYERS = ("abstractions", "circuits", "core", "lessons", "linking", "tasks")
 
 
@@ -59,9 +60,7 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
     if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.linking.{_HOMES[name]}"), name)
-    if name in _OUTSIDE_LINKING:
-        return getattr(importlib.import_module(f"{__name__}.{_OUTSIDE_LINKING[name]}"), name)
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     if name in _LAYERS:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

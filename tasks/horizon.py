@@ -10,7 +10,7 @@ from crosslevel.tasks import demands
 from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING, chose
 from crosslevel.tasks.columns import Column, number, one_of, refuse
-from crosslevel.tasks.keyed import count, rounds, share
+from crosslevel.tasks.keyed import by_trial, count, rounds, share
 from crosslevel.tasks.protocol import NONE, Agent, Display
 from crosslevel.tasks.restless_bandit import GaussianBandit, Process, arm_columns
 
@@ -58,22 +58,23 @@ class Horizon(GaussianBandit):
     curve_title = "The first free choice, after unequal draws"
 
     def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
-        games = (np.stack(part, axis=1) for part in zip(*map(self._schedule, rngs), strict=True))
         both = np.tile([0, 1], (len(rngs), 1))
-        for game, (horizon, forced, best, payoffs) in enumerate(zip(*games, strict=True), 1):
+        for game, dealt in enumerate(by_trial([self._schedule(rng) for rng in rngs]), 1):
+            horizon, forced, best, payoffs = dealt.values()
             for draw in range(FORCED + horizon.max()):
                 shown = np.where(both == forced[:, [draw]], both, NONE) if draw < FORCED else both
                 row, active = {"game": game, "horizon": horizon, "draw": draw + 1}, draw < FORCED + horizon
                 done = self.choose(agent, "", shown, payoffs[:, draw], active, row | {"upper": best})
                 yield row | {"best": best} | done | {"active": active}
 
-    def _schedule(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    def _schedule(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         games, gaps = self.settings["games"], [sign * gap for gap in GAPS for sign in (-1, 1)]
         cells = list(itertools.product(HORIZONS.values(), (1, 2, 2, 3), (40, 60), gaps))
         horizon, second_draws, mean, gap = rounds(rng, cells, games).T
         means = rng.permuted(np.column_stack([mean, mean + gap]), axis=1)
         forced = rng.permuted(1 * (np.arange(FORCED) < second_draws[:, None]), axis=1)
-        return horizon, forced, means.argmax(axis=1), self.pay(means[:, None].repeat(FORCED + 6, axis=1), rng)
+        payoffs = self.pay(means[:, None].repeat(FORCED + 6, axis=1), rng)
+        return {"horizon": horizon, "forced": forced, "best": means.argmax(axis=1), "payoffs": payoffs}
 
     def shown(self, trials: pd.DataFrame) -> np.ndarray:
         choice, both = self.numbers(trials["choice"])[:, None], np.array([0, 1])

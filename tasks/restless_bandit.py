@@ -10,7 +10,7 @@ from crosslevel.core.parameters import Parameter
 from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import TIMING, ChoiceTask, chose
 from crosslevel.tasks.columns import Column, between, one_of, refuse
-from crosslevel.tasks.keyed import count, most_trials, share
+from crosslevel.tasks.keyed import by_trial, count, most_trials, share
 from crosslevel.tasks.protocol import STATE, Agent, Display
 from crosslevel.tasks.timed import DEADLINE, RT, classify
 
@@ -97,18 +97,18 @@ class RestlessBandit(GaussianBandit):
         self.process = Process(4, 50.0, drift / (1 - decay**2) ** 0.5, decay, drift, noise)
 
     def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
-        best, payoffs = (np.stack(part, axis=1) for part in zip(*map(self._schedule, rngs), strict=True))
         shown, scene = np.tile(np.arange(4), (len(rngs), 1)), {STATE: np.ones((len(rngs), 1))}
-        for arm, pays in zip(best, payoffs, strict=True):
+        for dealt in by_trial([self._schedule(rng) for rng in rngs]):
+            arm, pays = dealt["best"], dealt["payoffs"]
             yield {"best": arm} | self.choose(agent, "", shown, pays, row={"upper": arm}, features=scene)
 
-    def _schedule(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _schedule(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         arms, centre, spread, decay, drift, _ = self.process
         gaps = rng.normal(0, drift, (self.settings["trials"], arms))
         gaps[0] *= spread / drift
         for trial in range(1, len(gaps)):
             gaps[trial] += decay * gaps[trial - 1]
-        return gaps.argmax(axis=1), self.pay(centre + gaps, rng)
+        return {"best": gaps.argmax(axis=1), "payoffs": self.pay(centre + gaps, rng)}
 
     def measures(self, trials: pd.DataFrame) -> Mapping[str, pd.Series]:
         arms, choice = list(self.options), self.numbers(trials["choice"])

@@ -12,7 +12,7 @@ from crosslevel.tasks import demands
 from crosslevel.tasks.base import Row, histories
 from crosslevel.tasks.choice import REWARD, TIMING, ChoiceTask
 from crosslevel.tasks.columns import Column, between, milliseconds, number, one_of, refuse
-from crosslevel.tasks.keyed import count, most_trials, one_hot, share
+from crosslevel.tasks.keyed import by_trial, count, most_trials, one_hot, share
 from crosslevel.tasks.protocol import NONE, STATE, Agent, Display, Epoch
 from crosslevel.tasks.timed import DEADLINE, RT, classify
 
@@ -68,10 +68,10 @@ class TwoStep(ChoiceTask):
     curve_title = "Staying after common and rare transitions"
 
     def trials(self, agent: Agent, rngs: Sequence[np.random.Generator]) -> Iterator[Row]:
-        rare, payoffs = (np.stack(part, axis=1) for part in zip(*map(self._schedule, rngs), strict=True))
         everyone = np.arange(len(rngs))
         pair, start = np.tile([0, 1], (len(rngs), 1)), {STATE: one_hot(0 * everyone, 3)}
-        for crossed, pays in zip(rare, payoffs, strict=True):
+        for dealt in by_trial([self._schedule(rng) for rng in rngs]):
+            crossed, pays = dealt["rare"], dealt["payoffs"]
             first = self.choose(agent, "", pair, features=start)
             made, state = first["choice"] != NONE, first["choice"].clip(0) ^ crossed
             agent.present(Epoch("wait", self.settings["wait"], options=pair, features=start, active=made))
@@ -85,11 +85,12 @@ class TwoStep(ChoiceTask):
                 "reward": second["reward"],
             }
 
-    def _schedule(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _schedule(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         length, width = self.settings["trials"], HIGH - LOW
         free = rng.uniform(0, width, (2, 2)) + rng.normal(0, self.settings["drift"], (length, 2, 2)).cumsum(0)
         chances = HIGH - np.abs(free % (2 * width) - width)  # a free walk, folded, is a reflected one
-        return rng.random(length) >= self.settings["p_common"], rng.random(chances.shape) < chances
+        rare = rng.random(length) >= self.settings["p_common"]
+        return {"rare": rare, "payoffs": rng.random(chances.shape) < chances}
 
     def decisions(self, trials: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
         pair, first = np.tile([0, 1], (len(trials), 1)), 2 * trials["state"].astype(float).fillna(1)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from crosslevel.circuits import SubjectRun
 from crosslevel.linking.explorer.setups import Setup
+from crosslevel.linking.statistics import half_width
 from crosslevel.tasks.timed import TimedTask
 
 FEWEST = 3
@@ -93,7 +93,7 @@ def summarise(setup: Setup, task: TimedTask, runs: Sequence[SubjectRun]) -> Beha
     trials = pd.concat([run.trials for run in runs], ignore_index=True)
     shares = pd.DataFrame(setup.choices(task, trials), dtype=float).groupby(trials["subject"]).mean()
     mean, count = shares.mean(), shares.count()
-    reach = (shares.sem() * special.stdtrit(count - 1, 0.975)).where(count >= FEWEST)
+    reach = half_width(shares.sem(), (count - 1).where(count >= FEWEST))
     choices = pd.DataFrame({"estimate": mean, "low": mean - reach, "high": mean + reach}).clip(0, 1)
     edges, upper = np.arange(round(task.deadline / BIN) + 1) * BIN, task.upper(trials)
     times = {
